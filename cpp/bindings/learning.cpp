@@ -1,0 +1,78 @@
+#include "convert.hpp"
+
+namespace sparselens::bindings {
+namespace {
+
+using Doubles = Array<double>;
+
+/// The caller keeps the signals alive: pybind11's keep_alive crashes on an overloaded function.
+template <class T> void bind_learners(py::module_& module) {
+  module.def(
+      "make_dlis",
+      [](const Array<T>& signals, const Doubles& sensing, Index n_atoms, double delta, double snr,
+         std::optional<double> alpha, std::optional<Index> batch_size, std::uint64_t seed,
+         bool literal, const LearnerState& start, int n_threads) {
+        const DlisOptions options{n_atoms, delta, snr, alpha, batch_size, seed, literal};
+        return interruptibly(n_threads,
+                             [&, x = view(signals), a = view(sensing)](const Execution& execution) {
+                               return make_dlis(x, a, options, start, execution);
+                             });
+      },
+      "signals"_a.noconvert(), "sensing"_a, "n_atoms"_a, "delta"_a, "snr"_a, "alpha"_a,
+      "batch_size"_a, "seed"_a, "literal"_a, "start"_a, "n_threads"_a);
+}
+
+}  // namespace
+
+void bind_learning(py::module_& module) {
+  using Maybe = const std::optional<Doubles>&;
+  py::class_<LearnerState>(module, "LearnerState")
+      .def(py::init([](std::int64_t iteration, Maybe atoms, Maybe code_gram, Maybe code_signal,
+                       Maybe idle) {
+        return LearnerState{iteration, Matrix<double>(view(atoms)), Matrix<double>(view(code_gram)),
+                            Matrix<double>(view(code_signal)), Matrix<double>(view(idle)).values};
+      }));
+
+  py::class_<Learner>(module, "Learner")
+      .def("step",
+           [](Learner& self, int n_threads) {
+             const StepReport report =
+                 interruptibly(n_threads, [&](const Execution& e) { return self.step(e); });
+             return py::dict("objective"_a = report.objective, "error"_a = report.error,
+                             "nonzeros"_a = report.nonzeros, "unused"_a = report.unused,
+                             "replaced"_a = report.replaced);
+           })
+      .def("state", [](const Learner& self) {
+        LearnerState state = self.state();
+        return py::make_tuple(release(std::move(state.atoms)), release(std::move(state.code_gram)),
+                              release(std::move(state.code_signal)),
+                              release(std::move(state.idle)));
+      });
+  bind_learners<float>(module);
+  bind_learners<double>(module);
+
+  module.def("dlis_gradient", [](const Doubles& signals, const Doubles& codes,
+                                 const Doubles& sensing, double delta, const Doubles& dictionary,
+                                 int n_threads) {
+    const DlisProblem problem{view(signals), view(codes), view(sensing), delta};
+    return release(interruptibly(n_threads, [&, d = view(dictionary)](const Execution& execution) {
+      return dlis_gradient(problem, d, execution);
+    }));
+  });
+  module.def("dlis_update", [](const Doubles& signals, const Doubles& codes, const Doubles& sensing,
+                               double delta, const Doubles& previous, double damping,
+                               int n_threads) {
+    const DlisProblem problem{view(signals), view(codes), view(sensing), delta};
+    return release(interruptibly(n_threads, [&, d = view(previous)](const Execution& execution) {
+      return dlis_update(problem, d, damping, execution);
+    }));
+  });
+  module.def("coherence", [](const Doubles& sensing, const Doubles& dictionary, int n_threads) {
+    return interruptibly(n_threads,
+                         [a = view(sensing), d = view(dictionary)](const Execution& execution) {
+                           return coherence(a, d, execution);
+                         });
+  });
+}
+
+}  // namespace sparselens::bindings

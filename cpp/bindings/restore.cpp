@@ -1,0 +1,110 @@
+#include "convert.hpp"
+
+namespace sparselens::bindings {
+namespace {
+
+using Floats = Array<float>;
+
+/// Measurements are (rows, columns, directions).
+LensletGrid grid_of(const Floats& measurements) {
+  return {view(measurements), measurements.shape(0), measurements.shape(1)};
+}
+
+void require_shape(const Floats& plane, Index height, Index width) {
+  if (plane.ndim() != 2 || plane.shape(0) != height || plane.shape(1) != width) {
+    throw std::invalid_argument("a picture does not have the shape of the others");
+  }
+}
+
+/// A run with the shape that its planes must have.
+struct ShapedRun {
+  std::unique_ptr<PriorRun> run;
+  Index height, width;
+};
+
+void bind_lenslet(py::module_& module) {
+  py::class_<LensletInverse>(module, "LensletInverse")
+      .def(py::init([](const Floats& projection, const Floats& analysis, const Floats& coupling,
+                       std::array<Index, 9> ranks, const Floats& filters, const Floats& synthesis,
+                       const Floats& errors) {
+        return make_lenslet_inverse({view(projection), view(analysis), view(coupling), ranks,
+                                     filters.shape(0), view(filters), view(synthesis),
+                                     view(errors)});
+      }))
+      .def("measure",
+           [](const LensletInverse& self, const Floats& sensor, float gain, int n_threads) {
+             return release(
+                 interruptibly(n_threads, [&, y = view(sensor)](const Execution& execution) {
+                   return self.measure(y, gain, execution);
+                 }));
+           })
+      .def("residual",
+           [](const LensletInverse& self, const Floats& measurements, const Floats& estimate,
+              int n_threads) {
+             return release(interruptibly(
+                 n_threads,
+                 [&, grid = grid_of(measurements), x = view(estimate)](const Execution& execution) {
+                   return self.residual(grid, x, execution);
+                 }));
+           })
+      .def(
+          "correct",
+          [](const LensletInverse& self, const Floats& residual, Floats& estimate,
+             Floats& correction, int n_threads) {
+            const LensletGrid grid = grid_of(residual);
+            for (const auto& plane : {estimate, correction}) {
+              require_shape(plane, grid.rows * self.block_size(), grid.cols * self.block_size());
+            }
+            interruptibly(n_threads, [&, x = estimate.mutable_data(),
+                                      dx = correction.mutable_data()](const Execution& execution) {
+              self.correct(grid, x, dx, execution);
+            });
+          },
+          "residual"_a, "estimate"_a.noconvert(), "correction"_a.noconvert(), "n_threads"_a)
+      .def("expected_error", [](const LensletInverse& self, Index rows, Index cols, int n_threads) {
+        Floats error({rows * self.block_size(), cols * self.block_size()});
+        interruptibly(n_threads, [&, out = error.mutable_data()](const Execution& execution) {
+          self.expected_error(rows, cols, out, execution);
+        });
+        return error;
+      });
+}
+
+void bind_prior(py::module_& module) {
+  py::class_<ShapedRun>(module, "PriorRun")
+      .def(
+          "improve",
+          [](ShapedRun& self, Floats& estimate, const Floats& correction, const Floats& error,
+             int n_threads) {
+            for (const auto& plane : {estimate, correction, error})
+              require_shape(plane, self.height, self.width);
+            interruptibly(n_threads, [&, x = estimate.mutable_data()](const Execution& execution) {
+              self.run->improve(x, correction.data(), error.data(), execution);
+            });
+          },
+          "estimate"_a.noconvert(), "correction"_a, "error"_a, "n_threads"_a);
+
+  py::class_<SparsePrior>(module, "SparsePrior")
+      .def(py::init([](const Floats& embedding, const Floats& analysis, const Floats& thresholds,
+                       const Floats& synthesis, const Floats& readout) {
+        return make_sparse_prior({thresholds.shape(0), thresholds.shape(1), view(embedding),
+                                  view(analysis), view(thresholds), view(synthesis),
+                                  view(readout)});
+      }))
+      .def_property_readonly("stages", &SparsePrior::stages)
+      .def(
+          "start",
+          [](const SparsePrior& self, Index height, Index width) {
+            return ShapedRun{self.start(height, width), height, width};
+          },
+          py::keep_alive<0, 1>());
+}
+
+}  // namespace
+
+void bind_restore(py::module_& module) {
+  bind_lenslet(module);
+  bind_prior(module);
+}
+
+}  // namespace sparselens::bindings

@@ -1,0 +1,13 @@
+# Defines Eigen3::Eigen: from a wheel when pip builds the package, and from the system otherwise.
+if(SKBUILD)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c "import sys; print(*sys.path, sep=';', end='')"
+    OUTPUT_VARIABLE python_paths COMMAND_ERROR_IS_FATAL ANY)
+  # Not cached: each isolated build has its own folders.
+  find_path(eigen_headers Eigen/Core HINTS ${python_paths}
+    PATH_SUFFIXES eigency/eigen cmeel.prefix/include/eigen3 eigen3 NO_CACHE REQUIRED)
+  add_library(Eigen3::Eigen INTERFACE IMPORTED)
+  target_include_directories(Eigen3::Eigen INTERFACE "${eigen_headers}")
+else()
+  find_package(Eigen3 REQUIRED NO_MODULE)
+endif()

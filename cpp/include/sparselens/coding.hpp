@@ -1,0 +1,51 @@
+#pragma once
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "sparselens/matrix.hpp"
+#include "sparselens/runtime.hpp"
+
+namespace sparselens {
+
+/// Minimise 0.5*||x - c D||^2 + alpha*sum(weights*|c|) + 0.5*l2*||c||^2 for each signal x.
+struct LassoOptions {
+  std::optional<double> alpha;      ///< Give this or max_error.
+  std::optional<double> max_error;  ///< Find each signal's alpha that leaves this residual norm.
+  std::vector<double> weights;      ///< One an atom, from 0 to infinity. Empty means all ones.
+  bool positive = false;            ///< Keep every code at or above zero.
+  double l2 = 0;
+  MatrixView<bool> mask;  ///< True where observed, in the signals' shape. Empty means everywhere.
+  double tol = 1e-4;      ///< A signal has converged at gap <= tol * its objective.
+};
+
+template <class T> struct LassoResult {
+  CsrMatrix<T> codes;         ///< One row a signal, one column an atom.
+  std::vector<double> gap;    ///< Bounds each objective's excess over its minimum.
+  std::vector<double> alpha;  ///< With max_error, the alpha found for each signal.
+  Index unconverged = 0;      ///< Signals that missed tol, or could not reach max_error.
+};
+
+/// A dictionary whose calls share one Gram matrix. Safe to use from several threads.
+/// T is float or double. Bad arguments throw std::invalid_argument, which names them.
+template <class T> class PreparedDictionary {
+ public:
+  virtual ~PreparedDictionary() = default;
+  virtual LassoResult<T> lasso(MatrixView<T> signals, const LassoOptions& options,
+                               const Execution& execution = {}) const = 0;
+};
+
+/// Copies the dictionary, whose atoms are rows and need not have unit norm.
+template <class T> std::unique_ptr<PreparedDictionary<T>> prepare(MatrixView<T> dictionary);
+
+/// left * right^T. With a sensing matrix on the right, it gives the atoms that code measurements.
+template <class T>
+Matrix<T> row_products(MatrixView<T> left, MatrixView<T> right, const Execution& execution = {});
+
+template <class T>
+LassoResult<T> lasso(MatrixView<T> signals, MatrixView<T> dictionary, const LassoOptions& options,
+                     const Execution& execution = {}) {
+  return prepare(dictionary)->lasso(signals, options, execution);
+}
+
+}  // namespace sparselens

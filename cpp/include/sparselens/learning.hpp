@@ -1,0 +1,79 @@
+#pragma once
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "sparselens/matrix.hpp"
+#include "sparselens/runtime.hpp"
+
+namespace sparselens {
+
+/// All that a learner remembers. Give a saved state to a new learner to go on where it stopped,
+/// only `atoms` to start from a dictionary, or an empty state to start afresh.
+struct LearnerState {
+  std::int64_t iteration = 0;
+  Matrix<double> atoms;        ///< (atoms, features), of unit norm.
+  Matrix<double> code_gram;    ///< Running mean of C^T C.
+  Matrix<double> code_signal;  ///< Running mean of C^T X.
+  std::vector<double> idle;    ///< Signals seen since each atom was last used.
+};
+
+/// Means over the signals of one step.
+struct StepReport {
+  double objective = 0;
+  double error = 0;     ///< Squared norm of the residual, before the atoms were updated.
+  double nonzeros = 0;  ///< Atoms that a code uses.
+  Index unused = 0;     ///< Atoms that no signal of this step used.
+  Index replaced = 0;
+};
+
+/// Each step codes some signals and then updates the atoms. The signals are borrowed, and must
+/// outlive the learner. After a step has thrown, only a state saved earlier is valid.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+  virtual StepReport step(const Execution& execution = {}) = 0;
+  virtual const LearnerState& state() const = 0;
+};
+
+/// Dictionary learning for incoherent sampling (Tosic, Shroff and Berkner, 2013).
+struct DlisOptions {
+  Index n_atoms = 0;
+  double delta = 1e-3;              ///< Weight of the coherence penalty.
+  double snr = 40;                  ///< Of the simulated measurements, in dB. May be infinite.
+  std::optional<double> alpha;      ///< By default 3 * the noise's variance / the signals' RMS.
+  std::optional<Index> batch_size;  ///< By default 4 * n_atoms, and at least 256.
+  std::uint64_t seed = 0;
+  /// Run the paper's Algorithm 1 as written, which loses most of its atoms. Otherwise: fit each
+  /// signal's mean without a penalty, start from signals, keep running statistics, damp the
+  /// update, replace unused atoms, give the sensing matrix unit rows in the penalty, and scale
+  /// delta by the signals' mean square.
+  bool literal = false;
+};
+
+/// `sensing` is (measurements, features). The signals are clean: each step measures them.
+template <class T>
+std::unique_ptr<Learner> make_dlis(MatrixView<T> signals, MatrixView<double> sensing,
+                                   const DlisOptions& options, LearnerState start = {},
+                                   const Execution& execution = {});
+
+/// The paper's eq. 5: ||X - C D||^2 / n_signals + delta * ||D A^T||^2, in Frobenius norms.
+struct DlisProblem {
+  MatrixView<double> signals, codes, sensing;
+  double delta = 0;
+};
+
+/// The gradient of eq. 5 with respect to the dictionary: the paper's eq. 6.
+Matrix<double> dlis_gradient(const DlisProblem& problem, MatrixView<double> dictionary,
+                             const Execution& execution = {});
+
+/// The minimiser of eq. 5 + damping * ||D - previous||^2. It is unique if damping is positive.
+Matrix<double> dlis_update(const DlisProblem& problem, MatrixView<double> previous, double damping,
+                           const Execution& execution = {});
+
+/// The largest |cosine| between a row of `sensing` and an atom. Zero rows count as orthogonal.
+double coherence(MatrixView<double> sensing, MatrixView<double> dictionary,
+                 const Execution& execution = {});
+
+}  // namespace sparselens

@@ -1,0 +1,4 @@
+#pragma once
+#include "sparselens/coding.hpp"
+#include "sparselens/learning.hpp"
+#include "sparselens/restore.hpp"

@@ -1,0 +1,70 @@
+#include "detail/atoms.hpp"
+
+#include "detail/checks.hpp"
+#include "detail/signals.hpp"
+
+namespace sparselens::detail {
+namespace {
+
+constexpr double largest_gram_bytes = 1 << 30;
+/// A pass is bound by memory, so it costs about as much as this many rows of a Gram matrix.
+constexpr double gram_rows_per_pass = 4;
+
+template <class W, class T> void normalise(MatrixView<T> dictionary, UnitAtoms<W>& atoms) {
+  const Index n = dictionary.cols;
+  atoms.features = n;
+  atoms.padded = round_up(dictionary.rows, atom_padding);
+  // An odd number of cache lines keeps the rows from competing for the same cache sets.
+  atoms.stride = atoms.padded + 64 / sizeof(W);
+  atoms.rows.resize(dictionary.rows * n);
+  atoms.inverse_norms.resize(dictionary.rows);
+  for (Index j = 0; j < dictionary.rows; ++j) {
+    const double norm =
+        copy_with_unit_norm("dictionary", j, dictionary.row(j), n, atoms.rows.data() + j * n);
+    atoms.inverse_norms[j] = norm > 0 ? 1 / norm : 0;
+  }
+  atoms.transposed = PackedMatrix<W>::transposed({atoms.rows.data(), dictionary.rows, n});
+  atoms.count = dictionary.rows;
+}
+
+template <class W> void add_gram(UnitAtoms<W>& atoms, const Execution& execution) {
+  Buffer<W> gram(atoms.count * atoms.stride);
+  for (Index j = 0; j < atoms.count; ++j) {
+    std::fill_n(gram.data() + j * atoms.stride + atoms.count, atoms.stride - atoms.count, W{0});
+  }
+  // Polling runs the caller's code, which must not happen under the store's lock.
+  gram_matrix(atoms.rows.data(), atoms.features, atoms.transposed, gram.data(), atoms.stride,
+              {execution.n_threads, {}});
+  atoms.gram = std::move(gram);
+}
+
+}  // namespace
+
+template <class T> AtomStore<T>::AtomStore(MatrixView<T> dictionary) : original_(dictionary) {
+  if (dictionary.rows < 1 || dictionary.cols < 1) {
+    refuse("dictionary is empty: it has shape ", shape_of(dictionary));
+  }
+  normalise(dictionary, std::get<UnitAtoms<T>>(forms_));
+}
+
+template <class T>
+template <class W>
+AtomsInUse<W> AtomStore<T>::use(double direct_passes, const Execution& execution) const {
+  const std::lock_guard lock(mutex_);
+  auto& atoms = std::get<UnitAtoms<W>>(forms_);
+  if (atoms.count == 0) normalise(original(), atoms);
+  if (direct_passes == 0) return {atoms, nullptr};
+  direct_passes_ += direct_passes;
+  const bool repaid = direct_passes_ * gram_rows_per_pass >= double(atoms.count);
+  const bool fits = double(atoms.count) * double(atoms.stride) * sizeof(W) <= largest_gram_bytes;
+  if (atoms.gram.empty() && repaid && fits) add_gram(atoms, execution);
+  return {atoms, atoms.gram.empty() ? nullptr : atoms.gram.data()};
+}
+
+template class AtomStore<float>;
+template class AtomStore<double>;
+template AtomsInUse<float> AtomStore<float>::use(double, const Execution&) const;
+template AtomsInUse<double> AtomStore<float>::use(double, const Execution&) const;
+template AtomsInUse<double> AtomStore<double>::use(double, const Execution&) const;
+
+}  // namespace sparselens::detail

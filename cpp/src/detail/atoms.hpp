@@ -1,0 +1,50 @@
+// A dictionary in the forms that the solvers read: atoms of unit norm, in one precision.
+#pragma once
+#include <mutex>
+#include <tuple>
+
+#include "detail/product.hpp"
+
+namespace sparselens::detail {
+
+/// Rows of correlations are padded to a multiple of this, whatever the instruction set.
+inline constexpr Index atom_padding = 32;
+
+template <class W> struct UnitAtoms {
+  Index count = 0, features = 0;
+  Index padded = 0;  ///< `count`, rounded up to atom_padding.
+  Index stride = 0;  ///< Between rows of the Gram matrix.
+  Buffer<W> rows;
+  std::vector<double> inverse_norms;  ///< Of the original atoms; 0 for a zero atom.
+  PackedMatrix<W> transposed;
+  Buffer<W> gram;  ///< Empty until a call is large enough to repay it.
+
+  const W* atom(Index j) const { return rows.data() + j * features; }
+};
+
+/// The atoms as one call sees them. `gram` is null if the call works without it.
+template <class W> struct AtomsInUse {
+  const UnitAtoms<W>& atoms;
+  const W* gram;
+};
+
+/// Builds each form when it is first needed.
+template <class T> class AtomStore {
+ public:
+  explicit AtomStore(MatrixView<T> dictionary);
+
+  Index count() const { return original_.rows; }
+  MatrixView<T> original() const { return original_.view(); }
+
+  /// `direct_passes` is how many products with all the atoms the call would need without a Gram
+  /// matrix; 0 if it cannot use one.
+  template <class W> AtomsInUse<W> use(double direct_passes, const Execution& execution) const;
+
+ private:
+  Matrix<T> original_;
+  mutable std::mutex mutex_;
+  mutable std::tuple<UnitAtoms<float>, UnitAtoms<double>> forms_;
+  mutable double direct_passes_ = 0;
+};
+
+}  // namespace sparselens::detail

@@ -1,0 +1,117 @@
+#include "detail/product.hpp"
+
+#include <algorithm>
+
+#include "detail/parallel.hpp"
+
+namespace sparselens::detail {
+namespace {
+
+constexpr Index rows_per_task = 48;
+/// Below this many multiplications, starting a thread costs more than it saves.
+constexpr Index least_parallel_work = Index{1} << 22;
+
+template <class T, int Rows, int Width>
+void multiply_tile(const T* left, Index left_stride, const T* panel, Index depth, T* out,
+                   Index out_stride, Index columns) {
+  Vec<T> sums[Rows][Width] = {};
+  for (Index k = 0; k < depth; ++k, panel += Width * lanes<T>) {
+    Vec<T> right[Width];
+    unroll<Width>([&](int v) { right[v] = load(panel + v * lanes<T>); });
+    unroll<Rows>([&](int r) {
+      const T factor = left[r * left_stride + k];
+      unroll<Width>([&](int v) { sums[r][v] += factor * right[v]; });
+    });
+  }
+  const Index tail = columns - (Width - 1) * lanes<T>;
+  unroll<Rows>([&](int r) {
+    T* row = out + r * out_stride;
+    unroll<Width - 1>([&](int v) { store(row + v * lanes<T>, sums[r][v]); });
+    row += (Width - 1) * lanes<T>;
+    if (tail == lanes<T>) return store(row, sums[r][Width - 1]);
+    T last[lanes<T>];
+    store(last, sums[r][Width - 1]);
+    for (int lane = 0; lane < lanes<T>; ++lane) {
+      if (lane < tail) row[lane] = last[lane];
+    }
+  });
+}
+
+Index task_rows(Index rows, Index work_per_row) {
+  return round_up(std::max(least_parallel_work / std::max<Index>(work_per_row, 1), Index{1}),
+                  std::min(rows_per_task, std::max<Index>(rows, 1)));
+}
+
+}  // namespace
+
+template <class T>
+PackedMatrix<T>::PackedMatrix(const T* data, Index rows, Index cols, Index row_step, Index col_step)
+    : rows_(rows), cols_(cols), panels_(rows * round_up(cols, lanes<T>)) {
+  T* out = panels_.data();
+  for (Index first = 0; first < cols; first += panel) {
+    const Index columns = std::min<Index>(panel, cols - first), width = round_up(columns, lanes<T>);
+    for (Index i = 0; i < rows; ++i, out += width) {
+      const T* source = data + i * row_step + first * col_step;
+      for (Index j = 0; j < columns; ++j) out[j] = source[j * col_step];
+      std::fill(out + columns, out + width, T{0});
+    }
+  }
+}
+
+template <class T>
+void PackedMatrix<T>::multiply(const T* left, Index left_stride, Index count, T* out,
+                               Index out_stride, Index needed) const {
+  for (Index first = 0; first < (needed < 0 ? cols_ : needed); first += panel) {
+    const Index columns = std::min<Index>(panel, cols_ - first);
+    with_constant<panel_vectors>(ceil_div(columns, lanes<T>), [&](auto width) {
+      for (Index row = 0; row < count; row += tile_rows) {
+        with_constant<tile_rows>(count - row, [&](auto height) {
+          multiply_tile<T, height(), width()>(left + row * left_stride, left_stride,
+                                              panels_.data() + first * rows_, rows_,
+                                              out + row * out_stride + first, out_stride, columns);
+        });
+      }
+    });
+  }
+}
+
+template <class T>
+Matrix<T> PackedMatrix<T>::multiply(MatrixView<T> left, const Execution& execution) const {
+  Matrix<T> out(left.rows, cols_);
+  parallel_for(left.rows, task_rows(left.rows, rows_ * cols_), execution,
+               [&](Index first, Index last, int) {
+                 multiply(left.row(first), left.cols, last - first, out.row(first), cols_);
+               });
+  return out;
+}
+
+template <class T>
+void gram_matrix(const T* rows, Index row_stride, const PackedMatrix<T>& transposed, T* out,
+                 Index out_stride, const Execution& execution) {
+  const Index n = transposed.cols();
+  constexpr Index band = PackedMatrix<T>::panel * 3;
+  const Index grain = round_up(task_rows(n, n * transposed.rows() / 2), band);
+  parallel_for(n, grain, execution, [&](Index begin, Index end, int) {
+    for (Index first = begin; first < end; first += band) {
+      const Index last = std::min(first + band, end);
+      transposed.multiply(rows + first * row_stride, row_stride, last - first,
+                          out + first * out_stride, out_stride, last);
+      for (Index near = first; near < last; near += 8) {
+        for (Index j = 0; j < first; ++j) {
+          for (Index i = near; i < std::min(near + 8, last); ++i) {
+            out[j * out_stride + i] = out[i * out_stride + j];
+          }
+        }
+      }
+    }
+  });
+}
+
+template class PackedMatrix<float>;
+template class PackedMatrix<double>;
+template void gram_matrix(const float*, Index, const PackedMatrix<float>&, float*, Index,
+                          const Execution&);
+template void gram_matrix(const double*, Index, const PackedMatrix<double>&, double*, Index,
+                          const Execution&);
+
+}  // namespace sparselens::detail

@@ -1,0 +1,40 @@
+// Matrix products whose right side is packed once and used many times. Each row of a result is
+// computed alone, so it does not depend on how rows are shared among threads.
+#pragma once
+#include "detail/simd.hpp"
+#include "sparselens/runtime.hpp"
+
+namespace sparselens::detail {
+
+template <class T> class PackedMatrix {
+ public:
+  /// Columns to a panel, and rows that one pass over a panel multiplies.
+  static constexpr int panel_vectors = vector_registers / 8, panel = panel_vectors * lanes<T>;
+  static constexpr int tile_rows = 6;
+
+  PackedMatrix() = default;
+  /// Packs the matrix whose (i, j) is data[i * row_step + j * col_step].
+  PackedMatrix(const T* data, Index rows, Index cols, Index row_step, Index col_step);
+  explicit PackedMatrix(MatrixView<T> m) : PackedMatrix(m.data, m.rows, m.cols, m.cols, 1) {}
+  static PackedMatrix transposed(MatrixView<T> m) { return {m.data, m.cols, m.rows, 1, m.cols}; }
+
+  Index rows() const { return rows_; }
+  Index cols() const { return cols_; }
+
+  /// out = left * this, for `count` rows. Only the first `columns` are needed, if that is given.
+  void multiply(const T* left, Index left_stride, Index count, T* out, Index out_stride,
+                Index columns = -1) const;
+
+  Matrix<T> multiply(MatrixView<T> left, const Execution& execution) const;
+
+ private:
+  Index rows_ = 0, cols_ = 0;
+  Buffer<T> panels_;
+};
+
+/// out = rows * rows^T, where `transposed` holds the same rows. Computes half, and mirrors it.
+template <class T>
+void gram_matrix(const T* rows, Index row_stride, const PackedMatrix<T>& transposed, T* out,
+                 Index out_stride, const Execution& execution);
+
+}  // namespace sparselens::detail

@@ -1,0 +1,85 @@
+// Signals on their way into a solver: checked, masked, scaled to unit norm and correlated.
+#pragma once
+#include <span>
+
+#include "detail/atoms.hpp"
+#include "detail/checks.hpp"
+
+namespace sparselens::detail {
+
+/// Returns the row's norm. A zero row stays zero. `out` may be `values`.
+template <class T, class W>
+double copy_with_unit_norm(const char* name, Index row, const T* values, Index n, W* out) {
+  const double energy = dot(values, values, n);
+  if (energy > 1e-280 && energy < 1e280) {
+    const double norm = std::sqrt(energy), inverse = 1 / norm;
+#pragma omp simd
+    for (Index i = 0; i < n; ++i) out[i] = W(values[i] * inverse);
+    return norm;
+  }
+  // The squares underflow or overflow, or the row is zero or not finite.
+  const double peak = finite_peak(name, row, values, n);
+  for (Index i = 0; i < n; ++i) out[i] = peak > 0 ? W(values[i] / peak) : W{0};
+  return peak > 0 ? peak * copy_with_unit_norm(name, row, out, n, out) : 0;
+}
+
+template <class T>
+void check_signals(MatrixView<T> signals, MatrixView<T> dictionary, MatrixView<bool> mask) {
+  require_same_features("signals", signals, "dictionary", dictionary);
+  if (mask.data && (mask.rows != signals.rows || mask.cols != signals.cols)) {
+    refuse("mask has shape ", shape_of(mask), " but signals has shape ", shape_of(signals));
+  }
+}
+
+/// One signal, of unit norm unless it is zero.
+template <class W> struct UnitSignal {
+  double norm;            ///< Of the original's observed values.
+  const W* values;        ///< Zero where not observed.
+  const bool* observed;   ///< Null if every value is.
+  const W* correlations;  ///< With the unit atoms, padded with zeros.
+};
+
+/// A thread's room for the signals of one task.
+template <class W> class SignalBatch {
+ public:
+  explicit SignalBatch(const UnitAtoms<W>& atoms) : atoms_(atoms) {}
+
+  template <class T>
+  void read(MatrixView<T> signals, MatrixView<bool> mask, std::span<const Index> rows) {
+    const Index n = atoms_.features, count = std::ssize(rows);
+    if (count > std::ssize(signals_)) {
+      values_.resize(count * n);
+      correlations_.assign(count * atoms_.padded, W{0});
+      signals_.resize(count);
+    }
+    for (Index i = 0; i < count; ++i) {
+      const T* source = signals.row(rows[i]);
+      const bool* observed = mask.data ? mask.row(rows[i]) : nullptr;
+      W* values = values_.data() + i * n;
+      if (observed) {
+        for (Index f = 0; f < n; ++f) values[f] = observed[f] ? W(source[f]) : W{0};
+      }
+      const double norm = observed ? copy_with_unit_norm("signals", rows[i], values, n, values)
+                                   : copy_with_unit_norm("signals", rows[i], source, n, values);
+      signals_[i] = {norm, values, observed, correlations_.data() + i * atoms_.padded};
+    }
+    atoms_.transposed.multiply(values_.data(), n, count, correlations_.data(), atoms_.padded);
+  }
+
+  const UnitSignal<W>& operator[](Index i) const { return signals_[i]; }
+
+ private:
+  const UnitAtoms<W>& atoms_;
+  Buffer<W> values_, correlations_;
+  std::vector<UnitSignal<W>> signals_;
+};
+
+/// Signals to a task: enough to repay a pass over the atoms, few enough to stay in cache, and
+/// few enough that a small call still has work for several threads.
+inline Index signals_per_task(Index n_signals, Index n_atoms, Index n_features) {
+  const Index most = std::clamp<Index>(49152 / n_atoms, 48, 192) / 6 * 6;
+  const Index least = std::min(most, round_up(ceil_div(1 << 20, n_atoms * n_features), 6));
+  return std::clamp(round_up(n_signals / 8, 6), least, most);
+}
+
+}  // namespace sparselens::detail

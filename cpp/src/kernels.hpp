@@ -1,0 +1,41 @@
+// What each instruction set's library gives to the dispatcher. The functions in `detail` are the
+// public ones of the same names, and take an Execution that names its number of threads.
+#pragma once
+#include "sparselens/sparselens.hpp"
+
+namespace sparselens::detail {
+
+template <class T> std::unique_ptr<PreparedDictionary<T>> prepare(MatrixView<T>);
+template <class T> Matrix<T> row_products(MatrixView<T>, MatrixView<T>, const Execution&);
+template <class T>
+std::unique_ptr<Learner> make_dlis(MatrixView<T>, MatrixView<double>, const DlisOptions&,
+                                   LearnerState, const Execution&);
+decltype(sparselens::dlis_gradient) dlis_gradient;
+decltype(sparselens::dlis_update) dlis_update;
+decltype(sparselens::coherence) coherence;
+decltype(sparselens::make_lenslet_inverse) make_lenslet_inverse;
+decltype(sparselens::make_sparse_prior) make_sparse_prior;
+
+template <class T> struct TypedKernels {
+  decltype(&detail::prepare<T>) prepare;
+  decltype(&detail::row_products<T>) row_products;
+  decltype(&detail::make_dlis<T>) make_dlis;
+};
+
+struct Kernels : TypedKernels<float>, TypedKernels<double> {
+  decltype(&detail::dlis_gradient) dlis_gradient;
+  decltype(&detail::dlis_update) dlis_update;
+  decltype(&detail::coherence) coherence;
+  decltype(&detail::make_lenslet_inverse) make_lenslet_inverse;
+  decltype(&detail::make_sparse_prior) make_sparse_prior;
+};
+
+using Resolve = Execution (*)(const Execution&);
+
+/// Fills in the default number of threads.
+Execution resolved(const Execution& execution);
+
+}  // namespace sparselens::detail
+
+/// The one symbol that a kernel library exports. It is given the dispatcher's `resolved`.
+extern "C" const sparselens::detail::Kernels* sparselens_kernels(sparselens::detail::Resolve);

@@ -1,0 +1,12 @@
+// The batch solvers behind PreparedDictionary. `execution` names its number of threads.
+#pragma once
+#include "detail/atoms.hpp"
+#include "sparselens/coding.hpp"
+
+namespace sparselens::detail {
+
+template <class T>
+LassoResult<T> solve_lasso(const AtomStore<T>& store, MatrixView<T> signals,
+                           const LassoOptions& options, const Execution& execution);
+
+}  // namespace sparselens::detail
