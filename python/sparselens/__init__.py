@@ -1,0 +1,9 @@
+"""Sparse coding and dictionary learning for computational imaging.
+
+The public names are listed in ``__init__.pyi``, and each is imported when first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from sparselens.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""Array types, and the conversion of what users pass into what the kernels read."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+
+
+def as_real(values: ArrayLike, name: str) -> Array:
+    """Return `values` as an array of real numbers, without a copy where possible."""
+    if hasattr(values, "toarray"):
+        values = values.toarray()
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"{name} is complex; only real values are supported")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers, not values of type {array.dtype}")
+    return array
+
+
+def float_type(*arrays: Array) -> type[np.float32] | type[np.float64]:
+    """The type of a result: float32 if every input is, and float64 otherwise."""
+    single = all(array.dtype.kind == "f" and array.dtype.itemsize == 4 for array in arrays)
+    return np.float32 if single else np.float64
+
+
+def as_rows(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> Floats:
+    """Return a C-ordered matrix of native floats. One vector becomes one row."""
+    array = as_real(values, name)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must have 1 or 2 dimensions; it has shape {array.shape}")
+    return np.require(np.atleast_2d(array), dtype or float_type(array), ["C", "A"])
+
+
+def as_image(values: ArrayLike, name: str) -> Floats:
+    """Return a finite image as floats with full scale 1.
+
+    8-bit and 16-bit unsigned integers are divided by their largest value; others stay as they are.
+    """
+    array = as_real(values, name)
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise ValueError(
+            f"{name} must have shape (height, width) or (height, width, channels), "
+            f"and not be empty; it has shape {array.shape}"
+        )
+    if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
+        return array.astype(np.float64) / np.iinfo(array.dtype).max
+    image = array.astype(float_type(array), copy=False)
+    require_finite(image, name)
+    return image
+
+
+def require_finite(array: Array, name: str) -> None:
+    if array.size and not np.isfinite([array.min(), array.max()]).all():
+        row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))[0]
+        raise ValueError(f"{name} has NaN or infinity in row {row}")
+
+
+def to_blocks(image: Floats, size: int) -> Floats:
+    """(rows * size, columns * size) to (rows, columns, size**2)."""
+    rows, columns = image.shape[0] // size, image.shape[1] // size
+    return image.reshape(rows, size, columns, size).swapaxes(1, 2).reshape(rows, columns, -1)
+
+
+def from_blocks(blocks: Floats, size: int) -> Floats:
+    """The inverse of `to_blocks`."""
+    rows, columns = blocks.shape[:2]
+    return blocks.reshape(rows, columns, size, size).swapaxes(1, 2).reshape(rows * size, -1)

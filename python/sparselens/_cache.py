@@ -1,0 +1,67 @@
+"""A disk cache for arrays that take seconds to compute. Deleting it is always safe."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from sparselens._arrays import Array
+
+_LAYOUT = 1
+"""Raise this whenever a cached computation changes."""
+_MOST_BYTES = 2 << 30
+
+
+def cache_folder() -> Path:
+    """The folder that SPARSELENS_CACHE names, or else the user's cache folder."""
+    if chosen := os.environ.get("SPARSELENS_CACHE"):
+        return Path(chosen)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("sparselens")
+
+
+def cached(
+    key: str, names: tuple[str, ...], compute: Callable[[], Mapping[str, Array]]
+) -> Mapping[str, Array]:
+    """The named arrays for `key`: mapped from disk, or else computed and stored."""
+    digest = hashlib.sha256(f"{_LAYOUT} {key}".encode()).hexdigest()[:32]
+    entry = cache_folder() / f"{digest}.arrays"
+    try:
+        stored = {name: np.asarray(np.load(entry / f"{name}.npy", "r")) for name in names}
+    except (OSError, ValueError, EOFError):
+        shutil.rmtree(entry, ignore_errors=True)
+    else:
+        with suppress(OSError):
+            entry.touch()
+        return stored
+
+    arrays = compute()
+    # A cache that cannot be written only costs time.
+    with suppress(OSError):
+        _store(entry, arrays)
+        _evict(entry)
+    return arrays
+
+
+def _store(entry: Path, arrays: Mapping[str, Array]) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+        whole = Path(scratch, entry.name)
+        whole.mkdir()
+        for name, array in arrays.items():
+            np.save(whole / f"{name}.npy", array)
+        whole.rename(entry)
+
+
+def _evict(newest: Path) -> None:
+    total = 0
+    for entry in sorted(newest.parent.glob("*.arrays"), key=os.path.getmtime, reverse=True):
+        total += sum(file.stat().st_size for file in entry.iterdir())
+        if total > _MOST_BYTES and entry != newest:
+            shutil.rmtree(entry)

@@ -1,0 +1,110 @@
+from collections.abc import Sequence
+
+from sparselens._arrays import Array, Floats
+
+_Csr = tuple[Floats, Array, Array]
+
+def default_threads() -> int: ...
+def set_default_threads(n_threads: int, /) -> None: ...
+def instruction_set() -> str: ...
+def available_instruction_sets() -> list[str]: ...
+def row_products(left: Floats, right: Floats, n_threads: int) -> Floats: ...
+
+class Prepared32:
+    def __init__(self, dictionary: Floats, /) -> None: ...
+    def lasso(
+        self,
+        signals: Floats,
+        alpha: float | None,
+        max_error: float | None,
+        weights: Floats | None,
+        positive: bool,
+        mask: Array | None,
+        l2: float,
+        tol: float,
+        n_threads: int,
+        /,
+    ) -> tuple[_Csr, Floats, Floats, int]: ...
+
+Prepared64 = Prepared32
+
+class LearnerState:
+    def __init__(
+        self,
+        iteration: int,
+        atoms: Floats | None,
+        code_gram: Floats | None,
+        code_signal: Floats | None,
+        idle: Floats | None,
+        /,
+    ) -> None: ...
+
+class Learner:
+    def step(self, n_threads: int, /) -> dict[str, float]: ...
+    def state(self) -> tuple[Floats, Floats, Floats, Floats]: ...
+
+def make_dlis(
+    signals: Floats,
+    sensing: Floats,
+    n_atoms: int,
+    delta: float,
+    snr: float,
+    alpha: float | None,
+    batch_size: int | None,
+    seed: int,
+    literal: bool,
+    start: LearnerState,
+    n_threads: int,
+) -> Learner: ...
+def dlis_gradient(
+    signals: Floats, codes: Floats, sensing: Floats, delta: float, atoms: Floats, n_threads: int, /
+) -> Floats: ...
+def dlis_update(
+    signals: Floats,
+    codes: Floats,
+    sensing: Floats,
+    delta: float,
+    previous: Floats,
+    damping: float,
+    n_threads: int,
+    /,
+) -> Floats: ...
+def coherence(sensing: Floats, dictionary: Floats, n_threads: int, /) -> float: ...
+
+class LensletInverse:
+    def __init__(
+        self,
+        projection: Floats,
+        analysis: Floats,
+        coupling: Floats,
+        ranks: Sequence[int] | Array,
+        filters: Floats,
+        synthesis: Floats,
+        errors: Floats,
+        /,
+    ) -> None: ...
+    def measure(self, sensor: Floats, gain: float, n_threads: int, /) -> Floats: ...
+    def residual(self, measurements: Floats, estimate: Floats, n_threads: int, /) -> Floats: ...
+    def correct(
+        self, residual: Floats, estimate: Floats, correction: Floats, n_threads: int
+    ) -> None: ...
+    def expected_error(self, rows: int, columns: int, n_threads: int, /) -> Floats: ...
+
+class PriorRun:
+    def improve(
+        self, estimate: Floats, correction: Floats, error: Floats, n_threads: int
+    ) -> None: ...
+
+class SparsePrior:
+    def __init__(
+        self,
+        embedding: Floats,
+        analysis: Floats,
+        thresholds: Floats,
+        synthesis: Floats,
+        readout: Floats,
+        /,
+    ) -> None: ...
+    @property
+    def stages(self) -> int: ...
+    def start(self, height: int, width: int, /) -> PriorRun: ...

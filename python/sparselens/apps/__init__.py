@@ -1,0 +1,1 @@
+"""The imaging jobs, each also a command."""

@@ -1,0 +1,73 @@
+"""The methods of `reconstruct`, and the models that fit each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from os import PathLike
+
+import numpy as np
+
+from sparselens.inverse.block_lasso import apply_block_lasso
+from sparselens.inverse.covariance import Covariance, power_law, white
+from sparselens.inverse.lenslet import LensletStep
+from sparselens.inverse.prior import SparsePrior
+from sparselens.inverse.solver import apply_prior
+from sparselens.io.models import Model, load, load_shipped
+from sparselens.learn import LearnedDictionary
+from sparselens.learn.incoherent import sensing_sketch
+from sparselens.optics import Response
+
+METHODS = ("default", "dlis", "wiener", "least-squares")
+ModelSource = Model | str | PathLike[str] | None
+
+_SAME_CAMERA = 0.15
+"""The most that two sketches of one camera's matrix differ, between simulators or measurements."""
+
+
+@dataclass(frozen=True)
+class Method:
+    covariance: Covariance
+    """Of the first, linear estimate."""
+    refine: Callable[[LensletStep], None]
+
+
+def choose_method(name: str | None, source: ModelSource, response: Response) -> Method:
+    """Refuses a model that is for another method or another camera."""
+    if name is not None and name not in METHODS:
+        raise ValueError(f"unknown method {name!r}; the methods are {', '.join(METHODS)}")
+    model = load(source) if isinstance(source, str | PathLike) else source
+    if model is not None:
+        fitting = "default" if isinstance(model, SparsePrior) else "dlis"
+        if name not in (None, fitting):
+            raise ValueError(f"the model is for the method {fitting}, not {name}")
+        name = fitting
+    if name in ("wiener", "least-squares"):
+        return Method(power_law if name == "wiener" else white, lambda step: None)
+
+    model = model or load_shipped("dlis" if name == "dlis" else "prior")
+    if isinstance(model, SparsePrior):
+        return Method(power_law, partial(apply_prior, prior=model))
+    check_camera(model, response, "the shipped dlis model" if source is None else "the model")
+    return Method(power_law, partial(apply_block_lasso, model=model))
+
+
+@lru_cache(maxsize=2)
+def check_camera(model: LearnedDictionary, response: Response, name: str) -> None:
+    if model.about.get("learner") != "dlis":
+        raise ValueError(f"{name} was not trained for a camera: it comes from another learner")
+    trained, shape = tuple(model.about["sensing_shape"]), response.blocks.shape[2:]
+    advice = (
+        "train one for this camera with `sparselens train plenoptic`, or use the default method"
+    )
+    if trained != shape:
+        raise ValueError(
+            f"{name} is for another camera, with {trained[0]} pixels and {trained[1]} samples a "
+            f"lenslet, where this one has {shape[0]} and {shape[1]}; {advice}"
+        )
+    difference = np.linalg.norm(
+        sensing_sketch(response.blocks[1, 1]) - model.about["sensing_sketch"]
+    )
+    if difference > _SAME_CAMERA:
+        raise ValueError(
+            f"{name} is for another camera, whose response differs by {difference:.0%}; {advice}"
+        )

@@ -1,0 +1,75 @@
+"""Measure a sensor image's brightness, contrast and noise, without reconstructing it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sparselens import _native
+from sparselens._arrays import Array, Floats
+from sparselens.inverse.system import ReducedSystem
+
+_MOST_SUPERPIXELS, _MOST_PROBES = 400, 192
+_LEVELS = np.arange(0, 120, 0.5)
+_LEVEL_STEP, _HIGHEST_LEVEL = 3, 75
+"""Filters are designed for these steps of SNR. Past the highest, errors of the model dominate."""
+
+
+@dataclass(frozen=True)
+class Exposure:
+    mean: float
+    contrast: float
+    noise: float
+    level: int
+    """The SNR in dB that a typical picture would have with this ratio of noise to contrast."""
+
+
+def measure_exposure(
+    sensor: Floats, system: ReducedSystem, noise: float | None, threads: int
+) -> Exposure:
+    """Fit ``variance = (contrast * gain)**2 + noise**2`` across the system's directions.
+
+    The strong directions give the contrast. The weak ones hold only noise, which they measure
+    unless `noise` is given.
+    """
+    size = system.superpixel_size
+    shape = np.array(sensor.shape) // size
+    count = int(shape.prod())
+    cells = np.unravel_index(_spread(count, _MOST_SUPERPIXELS), tuple(shape))
+    superpixels = sensor.reshape(shape[0], size, shape[1], size)[cells[0], :, cells[1]]
+    # Half the probes are the strongest directions, where the gains change fastest.
+    strong = min(_MOST_PROBES // 2, len(system.pixel_gains))
+    probes = np.r_[:strong, strong + _spread(len(system.pixel_gains) - strong, strong)]
+    seen = _native.row_products(
+        superpixels.reshape(-1, size**2), system.pixel_basis[probes], threads
+    )
+
+    # What a uniform object gives each superpixel, from those of its neighbours that exist.
+    exist = [np.stack([i < n - 1, i >= 0, i > 0], 1) for i, n in zip(cells, shape, strict=True)]
+    flat = np.einsum("ca,cb,abk->ck", *exist, system.flat[:, :, probes])
+    gains = system.typical_gains[probes]
+    weight = np.sum(flat[:, 0] ** 2) + 1e-6 * gains[0] ** 2
+    mean = float(np.sum(seen[:, 0] * flat[:, 0]) / weight)
+    variances = np.mean((seen - mean * flat) ** 2, axis=0)
+
+    # The first direction holds the blocks' means, which say little about detail.
+    detail = slice(min(1, len(probes) - 1), None)
+    ratios = system.noise_at(0) * 10 ** (-_LEVELS / 20)
+    expected = np.add.outer(ratios**2, gains[detail] ** 2)
+    contrasts = np.sqrt(np.mean(variances[detail] / expected, axis=1)) + 1e-30
+    if noise is None:
+        best = np.argmin(2 * np.log(contrasts) + np.mean(np.log(expected), axis=1))
+    else:
+        best = np.argmin(np.abs(contrasts * ratios - noise))
+    noise, contrast = float(contrasts[best] * ratios[best]), float(contrasts[best])
+    level = _LEVEL_STEP * round(_LEVELS[best] / _LEVEL_STEP)
+    # The noise is known far better than the contrast, so the contrast takes up the rounding.
+    contrast *= 10 ** ((level - _LEVELS[best]) / 20)
+    return Exposure(mean, float(max(contrast, 1e-4 * abs(mean))), noise, min(level, _HIGHEST_LEVEL))
+
+
+def _spread(count: int, most: int) -> Array:
+    """Up to `most` indices below `count`, spread evenly but without a period."""
+    if count <= most:
+        return np.arange(count)
+    jitter = np.arange(most) * 0.618034 % 1
+    return ((np.arange(most) + jitter) * (count / most)).astype(int)

@@ -1,0 +1,88 @@
+"""The data step for one plane of a lenslet sensor."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sparselens import _native
+from sparselens._arrays import Floats
+from sparselens.inverse.exposure import Exposure
+from sparselens.inverse.wiener import WienerFilters
+
+_STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
+"""Light from outside must stand out from the noise, and from small errors of the model: it must
+reach this share of the object's brightness."""
+
+
+class LensletInverse:
+    """Wiener filters with the kernel that applies them."""
+
+    def __init__(self, filters: WienerFilters, noise: float) -> None:
+        self.filters = f = filters
+        self.noise = noise
+        self.block_size = round(len(f.analysis) ** 0.5)
+        self.kernel = _native.LensletInverse(
+            f.projection, f.analysis, f.coupling, f.ranks.ravel(), f.filters, f.synthesis, f.errors
+        )
+
+
+class LensletStep:
+    """Holds an estimate of the object, in units of its contrast, and corrects it toward the data.
+
+    It starts as the Wiener estimate. `inverse_for` takes whether the object is dark outside its
+    frame. If that cannot explain the superpixels at the border, as when the sensor image was cut
+    from a larger one, the light from outside is estimated and removed.
+    """
+
+    def __init__(
+        self,
+        sensor: Floats,
+        grid: tuple[int, int],
+        exposure: Exposure,
+        inverse_for: Callable[[bool], LensletInverse],
+        threads: int,
+    ) -> None:
+        self.grid, self.threads = grid, threads
+        self.inverse = inverse_for(True)
+        measurements = self.inverse.kernel.measure(sensor, 1 / exposure.contrast, threads)
+        self.measurements = measurements.reshape(*grid, -1)
+        self.estimate = np.full(
+            [n * self.inverse.block_size for n in grid],
+            exposure.mean / exposure.contrast,
+            np.float32,
+        )
+        self.correction = np.empty_like(self.estimate)
+
+        border = np.ones(grid, bool)
+        border[1:-1, 1:-1] = False
+        residual = self.residual()
+        lit_outside = self._shows_stray_light(residual, border)
+        if lit_outside:
+            self.inverse = inverse_for(False)
+        self._apply(residual)
+        if lit_outside:
+            self.measurements[border] -= self.residual()[border]
+
+    def residual(self) -> Floats:
+        """(rows, columns, directions): what the estimate leaves unexplained."""
+        residual = self.inverse.kernel.residual(self.measurements, self.estimate, self.threads)
+        return residual.reshape(self.measurements.shape)
+
+    def correct(self) -> None:
+        """Move the estimate toward the data."""
+        self._apply(self.residual())
+
+    def expected_error(self) -> Floats:
+        return self.inverse.kernel.expected_error(*self.grid, self.threads)
+
+    def _apply(self, residual: Floats) -> None:
+        self.inverse.kernel.correct(residual, self.estimate, self.correction, self.threads)
+
+    def _shows_stray_light(self, residual: Floats, border: Floats) -> bool:
+        cells = np.nonzero(border)
+        places = [(i == 0) + 2 * (i == n - 1) for i, n in zip(cells, self.grid, strict=True)]
+        windows = sliding_window_view(np.pad(residual, [(1, 1), (1, 1), (0, 0)]), (3, 3), (0, 1))
+        tests = np.einsum("ckab,cabk->c", windows[cells], self.inverse.filters.stray[*places])
+        faint = _STRAY_SHARE * abs(self.estimate[0, 0]) * self.inverse.filters.stray_gains[*places]
+        return bool(np.mean(tests**2) > _STRAY_DEVIATIONS**2 + np.mean(faint**2))

@@ -1,0 +1,50 @@
+"""Open files so that a failure names the file and loses nothing."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+FilePath = str | os.PathLike[str]
+
+
+class Refused(ValueError):
+    """A file that was understood, and is not acceptable."""
+
+
+@contextmanager
+def reading(path: FilePath, kind: str) -> Iterator[BinaryIO]:
+    """Open a file, and turn whatever its decoder raises into a ValueError that names it."""
+    with open(path, "rb") as file:
+        if not file.peek(1):
+            raise ValueError(f"{path}: the file is empty")
+        try:
+            yield file
+        except MemoryError:
+            raise
+        except Refused as error:
+            raise ValueError(f"{path}: {error}") from None
+        except Exception as error:
+            raise ValueError(f"{path}: truncated, damaged or not {kind} ({error})") from error
+
+
+@contextmanager
+def writing(path: FilePath) -> Iterator[BinaryIO]:
+    """Write beside `path`, and take its place only once the file is whole and on disk."""
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{os.urandom(6).hex()}.partial")
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,6 @@
+"""Dictionary learning. Each learner runs in C++, one step at a time."""
+
+from sparselens.learn.incoherent import coherence, dlis, dlis_gradient, dlis_update
+from sparselens.learn.training import LearnedDictionary
+
+__all__ = ["LearnedDictionary", "coherence", "dlis", "dlis_gradient", "dlis_update"]

@@ -1,0 +1,88 @@
+"""What the learners share: their result, their starting point and the loop over their steps."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from operator import index
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from sparselens import _native
+from sparselens._arrays import Array, Floats, as_rows
+
+_STATE = ("atoms", "code_gram", "code_signal", "idle")
+_RECORD = np.dtype(
+    [
+        ("objective", "<f8"),
+        ("error", "<f8"),
+        ("nonzeros", "<f8"),
+        ("unused", "<i8"),
+        ("replaced", "<i8"),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedDictionary:
+    """Give it to a learner as `init` to go on exactly where it stopped."""
+
+    dictionary: Floats
+    """(n_atoms, n_features), with rows of unit norm."""
+    history: Array
+    """One record a step. The means over its signals: ``objective``, ``error`` (the residual's
+    squared norm) and ``nonzeros``. The counts of atoms: ``unused`` and ``replaced``."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """The learner, its settings, and what the dictionary is for."""
+    state: dict[str, Floats] = field(default_factory=dict, repr=False)
+    """The learner's memory. Without it, `init` only gives the starting atoms."""
+
+    def __post_init__(self) -> None:
+        if self.dictionary.ndim != 2 or self.dictionary.size == 0:
+            raise ValueError(f"dictionary must be a matrix; it has shape {self.dictionary.shape}")
+
+
+Init = ArrayLike | LearnedDictionary | None
+Callback = Callable[[int, Callable[[], LearnedDictionary]], None]
+"""Called after each step with the steps done so far, and a function that returns the result."""
+
+
+def starting_state(init: Init, learner: str) -> tuple[_native.LearnerState, Array]:
+    """The kernel's state for `init`, and the history that leads up to it."""
+    if isinstance(init, LearnedDictionary):
+        if init.state and init.about.get("learner") == learner:
+            arrays = (init.state[name] for name in _STATE)
+            return _native.LearnerState(len(init.history), *arrays), init.history
+        init = init.dictionary
+    atoms = None if init is None else as_rows(init, "init", np.float64)
+    return _native.LearnerState(0, atoms, None, None, None), np.zeros(0, _RECORD)
+
+
+def run_steps(
+    learner: _native.Learner,
+    steps: Iterable[dict[str, float]],
+    history: Array,
+    about: dict[str, Any],
+    dtype: DTypeLike,
+    callback: Callback | None,
+) -> LearnedDictionary:
+    """Record the report of each of `steps`, which advance `learner`."""
+    records = history.tolist()
+
+    def snapshot() -> LearnedDictionary:
+        state = dict(zip(_STATE, learner.state(), strict=True))
+        return LearnedDictionary(
+            state["atoms"].astype(dtype), np.array(records, _RECORD), about, state
+        )
+
+    for report in steps:
+        records.append(tuple(report[name] for name in _RECORD.names or ()))
+        if callback:
+            callback(len(records), snapshot)
+    return snapshot()
+
+
+def as_count(value: int, name: str) -> int:
+    if index(value) < 0:
+        raise ValueError(f"{name} must not be negative; got {value}")
+    return index(value)
