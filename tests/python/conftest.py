@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import sparselens as sl
+from skimage import data
+
+SMALL_CAMERA = """\
+wavelength_nm = 500
+samples_per_lenslet = 12
+
+[main_lens]
+focal_length_mm = 30
+aperture_mm = 2.2
+focus_distance_mm = 500
+
+[lenslets]
+pitch_um = 48
+focal_length_mm = 0.68
+
+[sensor]
+pixel_um = 3
+"""
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARSELENS_CACHE", str(folder))
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def camera_file(tmp_path_factory):
+    """A camera that no shipped model has seen: 12x12 samples and 16x16 pixels a lenslet."""
+    path = tmp_path_factory.mktemp("camera") / "small.toml"
+    path.write_text(SMALL_CAMERA)
+    return path
+
+
+@pytest.fixture(scope="session")
+def camera(camera_file):
+    return sl.io.read_camera(camera_file)
+
+
+@pytest.fixture(scope="session")
+def photo():
+    return data.camera() / 255
+
+
+@pytest.fixture(scope="session")
+def scene(photo):
+    """10x12 lenslets of the small camera."""
+    return photo[90:210, 170:314]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

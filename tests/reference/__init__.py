@@ -1,0 +1,1 @@
+"""Plain NumPy versions of the kernels, which the tests check against and bench/ times."""
