@@ -1,0 +1,55 @@
+"""The data and the peers that the benchmarks share."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import sparselens as sl
+from scipy.sparse import csr_array
+from sparselens.apps.plenoptic import crop_centre
+from sparselens.apps.train import sample_blocks
+from sparselens.io.images import images_in
+
+
+@cache
+def pictures(data, name):
+    return [sl.io.read_image(file).astype(float) for file in images_in(Path(data, "images", name))]
+
+
+def held_out_objects(data):
+    """The central 440x440 of Set12's images 08 to 12."""
+    return [crop_centre(image, 440, 440) for image in pictures(data, "set12")[7:]]
+
+
+@cache
+def training_blocks(data, size):
+    return sample_blocks(pictures(data, "train400"), size, seed=0)
+
+
+def unit_patches(data, name, size, count):
+    """Patches without their means, of unit norm."""
+    patches = sample_blocks(pictures(data, name), size, seed=1).astype(float)
+    patches -= patches.mean(axis=1, keepdims=True)
+    norms = np.linalg.norm(patches, axis=1)
+    return (patches[norms > 1e-3] / norms[norms > 1e-3, None])[:count]
+
+
+@cache
+def patch_dictionary(data, size, n_atoms):
+    """Learned by SPAMS, so that it does not favour us."""
+    import spams
+
+    signals = unit_patches(data, "train400", size, 20_000).T
+    return spams.trainDL(signals, K=n_atoms, lambda1=0.1, iter=40, verbose=False).T.copy()
+
+
+def spams_lasso(signals, dictionary, alpha, threads):
+    import spams
+
+    return csr_array(
+        spams.lasso(signals.T, D=dictionary.T, lambda1=alpha, mode=2, numThreads=threads).T
+    )
+
+
+def psnr(truth, image):
+    return -10 * np.log10(np.mean((np.clip(image, 0, 1) - truth) ** 2))

@@ -1,0 +1,27 @@
+"""One iteration at the paper's size: 1600 atoms of 40x40, and 6400 blocks. Setup is not timed."""
+
+from functools import partial
+
+import pytest
+import sparselens as sl
+from common import spams_lasso, training_blocks
+from reference.dlis import Learner
+from sparselens import _native
+from sparselens.io.models import load_shipped
+
+
+@pytest.mark.parametrize("runner", ["sparselens", "SPAMS with NumPy"])
+@pytest.mark.parametrize("snr", [40, 55])
+def bench_iteration(race, data, threads, snr, runner):
+    blocks, matrix = training_blocks(data, 40), sl.optics.Camera.reference().response().matrix
+    atoms = load_shipped("dlis").dictionary.astype(float)
+    if runner == "sparselens":
+        start = _native.LearnerState(0, atoms, None, None, None)
+        learner = _native.make_dlis(
+            blocks, matrix, 1600, 1e-3, snr, None, 6400, 0, False, start, threads
+        )
+        step = partial(learner.step, threads)
+    else:
+        peer = Learner(blocks, matrix, atoms, partial(spams_lasso, threads=threads), snr=snr)
+        step = partial(peer.step, 6400)
+    race(f"DLIS iteration, {snr} dB", runner, step, rounds=2)

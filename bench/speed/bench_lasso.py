@@ -1,0 +1,63 @@
+"""Each peer must reach our mean objective. Times include the Gram matrix."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import sparselens as sl
+from common import patch_dictionary, pictures, spams_lasso, unit_patches
+from reference.lasso import admm, objective
+from sklearn.decomposition import sparse_encode
+from sparselens.apps.train import sample_blocks
+from sparselens.io.models import load_shipped
+
+SLOW_SHARE = {"scikit-learn": 40, "NumPy": 20}
+"""These peers code one signal in so many."""
+
+
+def run_lasso(race, group, runner, signals, dictionary, alpha, threads):
+    signals = signals[: len(signals) // SLOW_SHARE.get(runner, 1)]
+    exact = signals.astype(float), dictionary.astype(float)
+    least = objective(*exact, sl.lasso(*exact, alpha).codes, alpha).mean()
+    calls = {
+        "sparselens": lambda: sl.lasso(signals, dictionary, alpha, n_threads=threads).codes,
+        "SPAMS": lambda: spams_lasso(signals, dictionary, alpha, threads),
+        "scikit-learn": lambda: sparse_encode(signals, dictionary, alpha=alpha, n_jobs=threads),
+        "NumPy": lambda: admm(signals, dictionary, alpha, least * (1 + 1e-4)),
+    }
+    codes = race(group, runner, calls[runner], len(signals), 2 if runner in SLOW_SHARE else 3)
+    assert objective(*exact, codes.astype(float), alpha).mean() <= least * (1 + 1e-3)
+
+
+@pytest.mark.parametrize("runner", ["sparselens", "SPAMS", "scikit-learn", "NumPy"])
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    ("size", "n_atoms", "count"),
+    [(6, 100, 20_000), (8, 256, 20_000), (11, 500, 8000), (16, 1024, 4000)],
+)
+def bench_patches(race, data, threads, size, n_atoms, count, dtype, runner):
+    signals = unit_patches(data, "bsd68", size, count).astype(dtype)
+    dictionary = patch_dictionary(data, size, n_atoms).astype(dtype)
+    group = f"lasso {size**2}x{n_atoms} {dtype}"
+    run_lasso(race, group, runner, signals, dictionary, 0.1, threads)
+
+
+@cache
+def through_the_camera(data, snr):
+    """Measurements and atoms, in the 500 strongest directions that are blind to the mean."""
+    matrix = sl.optics.Camera.reference().response().matrix
+    flat = matrix.sum(axis=1) / np.linalg.norm(matrix.sum(axis=1))
+    _, values, vectors = np.linalg.svd(matrix - np.outer(flat, flat @ matrix), full_matrices=False)
+    measure = vectors[:500].T * values[:500]
+    blocks = sample_blocks(pictures(data, "bsd68"), 40, seed=1)[:2000]
+    noise = np.sqrt(np.mean((blocks @ matrix.T) ** 2)) * 10 ** (-snr / 20)
+    measured = blocks @ measure + np.random.default_rng(0).normal(0, noise, (len(blocks), 500))
+    return measured, load_shipped("dlis").dictionary @ measure, 6 * noise**2
+
+
+@pytest.mark.parametrize("runner", ["sparselens", "SPAMS"])
+@pytest.mark.parametrize("snr", [40, 60])
+def bench_camera(race, data, threads, snr, runner):
+    run_lasso(
+        race, f"lasso through the camera, {snr} dB", runner, *through_the_camera(data, snr), threads
+    )
