@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import sparselens as sl
-from scipy.sparse import csr_array
 from sparselens.apps.plenoptic import crop_centre
 from sparselens.apps.train import sample_blocks
 from sparselens.io.images import images_in
+
+SIZES = [(6, 100, 4), (8, 256, 8), (11, 500, 12), (16, 1024, 16)]
+"""The side of a patch, the atoms, and the non-zeros of OMP."""
 
 
 @cache
@@ -26,6 +28,7 @@ def training_blocks(data, size):
     return sample_blocks(pictures(data, "train400"), size, seed=0)
 
 
+@cache
 def unit_patches(data, name, size, count):
     """Patches without their means, of unit norm."""
     patches = sample_blocks(pictures(data, name), size, seed=1).astype(float)
@@ -44,11 +47,17 @@ def patch_dictionary(data, size, n_atoms):
 
 
 def spams_lasso(signals, dictionary, alpha, threads):
+    """Like `spams_omp`, it returns one column a signal, so that no conversion is timed."""
     import spams
 
-    return csr_array(
-        spams.lasso(signals.T, D=dictionary.T, lambda1=alpha, mode=2, numThreads=threads).T
-    )
+    return spams.lasso(signals.T, D=dictionary.T, lambda1=alpha, mode=2, numThreads=threads)
+
+
+def spams_omp(signals, dictionary, n_nonzero, threads):
+    import spams
+
+    # Without `eps`, its float32 version can stop at any error, and return zeros.
+    return spams.omp(signals.T, dictionary.T, L=n_nonzero, eps=0.0, lambda1=0.0, numThreads=threads)
 
 
 def psnr(truth, image):

@@ -13,6 +13,20 @@ scene = np.tile(data.camera() / np.float32(255), (8, 8))[:{side}, :{side}]
 sl.io.write_image("sensor.png", sl.simulate(scene, snr=60))
 """
 
+CODE_A_MILLION = """
+import resource, numpy as np, scipy.sparse, sparselens as sl
+signals = np.empty((1_000_000, 64), "{dtype}", order="{order}")
+for part in np.split(signals, 1000):
+    part[:] = np.random.default_rng(0).standard_normal(part.shape)
+dictionary = sl.dct_dictionary(8, 256)
+sl.omp(signals[:9], dictionary, 1)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+result = sl.{call}
+after = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+kept = result.codes.data.nbytes + result.codes.indices.nbytes + result.codes.indptr.nbytes + 8e6
+print(f"{call}, {dtype}, order {order}: {{(after - before) / 1024 - kept / 2**20:.0f}} MB more")
+"""
+
 
 def measure(folder, *arguments):
     """Seconds and peak megabytes of a Python process."""
@@ -25,6 +39,10 @@ def measure(folder, *arguments):
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
+        print("A million signals, beyond the input and the result:", flush=True)
+        for call in ("omp(signals, dictionary, 8)", "lasso(signals, dictionary, 1.0)"):
+            for dtype, order in [("float64", "C"), ("float32", "F")]:
+                measure(folder, "-c", CODE_A_MILLION.format(call=call, dtype=dtype, order=order))
         for lenslets in (11, 32, 100):
             measure(folder, "-c", MAKE_SENSOR.format(side=40 * lenslets))
             command = ["-m", "sparselens", "reconstruct", "sensor.png", "-o", "out.png"]

@@ -22,6 +22,8 @@ def bench_iteration(race, data, threads, snr, runner):
         )
         step = partial(learner.step, threads)
     else:
-        peer = Learner(blocks, matrix, atoms, partial(spams_lasso, threads=threads), snr=snr)
+        peer = Learner(
+            blocks, matrix, atoms, lambda *problem: spams_lasso(*problem, threads).T, snr=snr
+        )
         step = partial(peer.step, 6400)
     race(f"DLIS iteration, {snr} dB", runner, step, rounds=2)

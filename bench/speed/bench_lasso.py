@@ -5,13 +5,13 @@ from functools import cache
 import numpy as np
 import pytest
 import sparselens as sl
-from common import patch_dictionary, pictures, spams_lasso, unit_patches
+from common import SIZES, patch_dictionary, pictures, spams_lasso, unit_patches
 from reference.lasso import admm, objective
 from sklearn.decomposition import sparse_encode
 from sparselens.apps.train import sample_blocks
 from sparselens.io.models import load_shipped
 
-SLOW_SHARE = {"scikit-learn": 40, "NumPy": 20}
+SLOW_SHARE = {"scikit-learn": 40, "NumPy": 40}
 """These peers code one signal in so many."""
 
 
@@ -21,7 +21,7 @@ def run_lasso(race, group, runner, signals, dictionary, alpha, threads):
     least = objective(*exact, sl.lasso(*exact, alpha).codes, alpha).mean()
     calls = {
         "sparselens": lambda: sl.lasso(signals, dictionary, alpha, n_threads=threads).codes,
-        "SPAMS": lambda: spams_lasso(signals, dictionary, alpha, threads),
+        "SPAMS": lambda: spams_lasso(signals, dictionary, alpha, threads).T,
         "scikit-learn": lambda: sparse_encode(signals, dictionary, alpha=alpha, n_jobs=threads),
         "NumPy": lambda: admm(signals, dictionary, alpha, least * (1 + 1e-4)),
     }
@@ -31,15 +31,29 @@ def run_lasso(race, group, runner, signals, dictionary, alpha, threads):
 
 @pytest.mark.parametrize("runner", ["sparselens", "SPAMS", "scikit-learn", "NumPy"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
-@pytest.mark.parametrize(
-    ("size", "n_atoms", "count"),
-    [(6, 100, 20_000), (8, 256, 20_000), (11, 500, 8000), (16, 1024, 4000)],
-)
-def bench_patches(race, data, threads, size, n_atoms, count, dtype, runner):
-    signals = unit_patches(data, "bsd68", size, count).astype(dtype)
+@pytest.mark.parametrize(("size", "n_atoms"), [size[:2] for size in SIZES])
+def bench_patches(race, data, threads, size, n_atoms, dtype, runner):
+    signals = unit_patches(data, "bsd68", size, 4_000_000 // n_atoms).astype(dtype)
     dictionary = patch_dictionary(data, size, n_atoms).astype(dtype)
     group = f"lasso {size**2}x{n_atoms} {dtype}"
     run_lasso(race, group, runner, signals, dictionary, 0.1, threads)
+
+
+@pytest.mark.parametrize("runner", ["sparselens", "SPAMS"])
+@pytest.mark.parametrize("count", [1, 10, 100])
+@pytest.mark.parametrize(("size", "n_atoms"), [size[:2] for size in SIZES])
+def bench_few_signals(race, data, threads, size, n_atoms, count, runner):
+    signals, dictionary = (
+        unit_patches(data, "bsd68", size, count),
+        patch_dictionary(data, size, n_atoms),
+    )
+    group = f"lasso {size**2}x{n_atoms}, a call with {count}"
+    if runner == "sparselens":
+        race(
+            group, runner, lambda: sl.lasso(signals, dictionary, 0.1, n_threads=threads), rounds=30
+        )
+    else:
+        race(group, runner, lambda: spams_lasso(signals, dictionary, 0.1, threads), rounds=30)
 
 
 @cache

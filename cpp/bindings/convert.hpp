@@ -58,6 +58,7 @@ template <class Call> auto interruptibly(int n_threads, Call&& call) {
 
 void bind_coding(py::module_& module);
 void bind_learning(py::module_& module);
+void bind_patches(py::module_& module);
 void bind_restore(py::module_& module);
 
 }  // namespace sparselens::bindings

@@ -5,8 +5,40 @@ namespace {
 
 using Doubles = Array<double>;
 
+template <class Step> py::dict report_of(int n_threads, Step&& step) {
+  const StepReport report = interruptibly(n_threads, step);
+  return py::dict("objective"_a = report.objective, "error"_a = report.error,
+                  "nonzeros"_a = report.nonzeros, "unused"_a = report.unused,
+                  "replaced"_a = report.replaced);
+}
+
 /// The caller keeps the signals alive: pybind11's keep_alive crashes on an overloaded function.
-template <class T> void bind_learners(py::module_& module) {
+template <class T> void bind_learners(py::module_& module, const char* online_name) {
+  py::class_<OnlineLearner<T>, Learner>(module, online_name)
+      .def("step_on", [](OnlineLearner<T>& self, const Array<T>& batch, int n_threads) {
+        return report_of(n_threads,
+                         [&, x = view(batch)](const Execution& e) { return self.step_on(x, e); });
+      });
+  module.def(
+      "make_online",
+      [](const Array<T>& signals, Index n_atoms, double alpha, Index batch_size, bool positive,
+         std::uint64_t seed, const LearnerState& start, int n_threads) {
+        return interruptibly(n_threads, [&, x = view(signals)](const Execution& execution) {
+          return make_online(x, {n_atoms, alpha, batch_size, positive, seed}, start, execution);
+        });
+      },
+      "signals"_a.noconvert(), "n_atoms"_a, "alpha"_a, "batch_size"_a, "positive"_a, "seed"_a,
+      "start"_a, "n_threads"_a);
+  module.def(
+      "make_ksvd",
+      [](const Array<T>& signals, Index n_atoms, Index n_nonzero, double incoherence,
+         std::uint64_t seed, const LearnerState& start, int n_threads) {
+        return interruptibly(n_threads, [&, x = view(signals)](const Execution& execution) {
+          return make_ksvd(x, {n_atoms, n_nonzero, incoherence, seed}, start, execution);
+        });
+      },
+      "signals"_a.noconvert(), "n_atoms"_a, "n_nonzero"_a, "incoherence"_a, "seed"_a, "start"_a,
+      "n_threads"_a);
   module.def(
       "make_dlis",
       [](const Array<T>& signals, const Doubles& sensing, Index n_atoms, double delta, double snr,
@@ -36,11 +68,7 @@ void bind_learning(py::module_& module) {
   py::class_<Learner>(module, "Learner")
       .def("step",
            [](Learner& self, int n_threads) {
-             const StepReport report =
-                 interruptibly(n_threads, [&](const Execution& e) { return self.step(e); });
-             return py::dict("objective"_a = report.objective, "error"_a = report.error,
-                             "nonzeros"_a = report.nonzeros, "unused"_a = report.unused,
-                             "replaced"_a = report.replaced);
+             return report_of(n_threads, [&](const Execution& e) { return self.step(e); });
            })
       .def("state", [](const Learner& self) {
         LearnerState state = self.state();
@@ -48,8 +76,8 @@ void bind_learning(py::module_& module) {
                               release(std::move(state.code_signal)),
                               release(std::move(state.idle)));
       });
-  bind_learners<float>(module);
-  bind_learners<double>(module);
+  bind_learners<float>(module, "OnlineLearner32");
+  bind_learners<double>(module, "OnlineLearner64");
 
   module.def("dlis_gradient", [](const Doubles& signals, const Doubles& codes,
                                  const Doubles& sensing, double delta, const Doubles& dictionary,

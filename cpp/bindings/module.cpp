@@ -8,5 +8,6 @@ PYBIND11_MODULE(_native, module) {
   module.def("available_instruction_sets", available_instruction_sets);
   bindings::bind_coding(module);
   bindings::bind_learning(module);
+  bindings::bind_patches(module);
   bindings::bind_restore(module);
 }

@@ -4,10 +4,17 @@ if(SKBUILD)
     COMMAND "${Python_EXECUTABLE}" -c "import sys; print(*sys.path, sep=';', end='')"
     OUTPUT_VARIABLE python_paths COMMAND_ERROR_IS_FATAL ANY)
   # Not cached: each isolated build has its own folders.
-  find_path(eigen_headers Eigen/Core HINTS ${python_paths}
+  find_path(SPARSELENS_EIGEN Eigen/Core HINTS ${python_paths}
     PATH_SUFFIXES eigency/eigen cmeel.prefix/include/eigen3 eigen3 NO_CACHE REQUIRED)
+endif()
+
+if(SPARSELENS_EIGEN)
   add_library(Eigen3::Eigen INTERFACE IMPORTED)
-  target_include_directories(Eigen3::Eigen INTERFACE "${eigen_headers}")
+  target_include_directories(Eigen3::Eigen INTERFACE "${SPARSELENS_EIGEN}")
 else()
-  find_package(Eigen3 REQUIRED NO_MODULE)
+  find_package(Eigen3 NO_MODULE)
+  if(NOT Eigen3_FOUND)
+    message(FATAL_ERROR "Install Eigen 3.4 or later (libeigen3-dev on Debian), "
+      "or give the folder that holds Eigen/Core as -DSPARSELENS_EIGEN=FOLDER")
+  endif()
 endif()

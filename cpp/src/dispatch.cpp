@@ -16,6 +16,7 @@ namespace sparselens {
 namespace {
 
 using detail::refuse;
+using detail::resolved;
 
 constexpr int most_threads = 1024;
 std::atomic<int> thread_limit{0};
@@ -23,11 +24,6 @@ std::atomic<int> thread_limit{0};
 int checked_threads(int n_threads) {
   if (n_threads < 0) refuse("n_threads must not be negative; got ", n_threads);
   return std::min(n_threads, most_threads);
-}
-
-Execution resolved(const Execution& execution) {
-  const int n_threads = checked_threads(execution.n_threads);
-  return {n_threads ? n_threads : default_threads(), execution.poll};
 }
 
 bool processor_runs([[maybe_unused]] std::string_view level) {
@@ -63,6 +59,11 @@ const detail::Kernels& kernels() {
 template <class T> const detail::TypedKernels<T>& typed() { return kernels(); }
 
 }  // namespace
+
+Execution detail::resolved(const Execution& execution) {
+  const int n_threads = checked_threads(execution.n_threads);
+  return {n_threads ? n_threads : default_threads(), execution.poll};
+}
 
 int default_threads() {
   if (const int limit = thread_limit) return limit;
@@ -115,12 +116,28 @@ std::unique_ptr<Learner> make_dlis(MatrixView<T> signals, MatrixView<double> sen
   return typed<T>().make_dlis(signals, sensing, options, std::move(start), resolved(execution));
 }
 
+template <class T>
+std::unique_ptr<Learner> make_ksvd(MatrixView<T> signals, const KsvdOptions& options,
+                                   LearnerState start, const Execution& execution) {
+  return typed<T>().make_ksvd(signals, options, std::move(start), resolved(execution));
+}
+
+template <class T>
+std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T> signals, const OnlineOptions& options,
+                                              LearnerState start, const Execution& execution) {
+  return typed<T>().make_online(signals, options, std::move(start), resolved(execution));
+}
+
 template decltype(prepare<float>) prepare<float>;
 template decltype(prepare<double>) prepare<double>;
 template decltype(row_products<float>) row_products<float>;
 template decltype(row_products<double>) row_products<double>;
 template decltype(make_dlis<float>) make_dlis<float>;
 template decltype(make_dlis<double>) make_dlis<double>;
+template decltype(make_ksvd<float>) make_ksvd<float>;
+template decltype(make_ksvd<double>) make_ksvd<double>;
+template decltype(make_online<float>) make_online<float>;
+template decltype(make_online<double>) make_online<double>;
 
 Matrix<double> dlis_gradient(const DlisProblem& problem, MatrixView<double> dictionary,
                              const Execution& execution) {

@@ -12,14 +12,10 @@ namespace {
 
 /// Pull toward the last atoms, as a share of an atom's mean energy of use.
 constexpr double stable_damping = 0.1, literal_damping = 1e-9;
-/// Signals that an atom may sit out, as a multiple of the number of atoms.
-constexpr double patience = 8;
 /// A direction of the sensing matrix is left out if its signal is below this share of the noise.
 constexpr double weakest_signal = 0.05;
 /// Far below the sampling noise of a batch.
 constexpr double step_tolerance = 1e-3;
-
-enum Stream { start_stream = -1, batch_stream = -2, replacement_stream = -3 };
 
 void remove_mean(double* values, Index n) {
   const double mean = std::reduce(values, values + n) / double(n);
@@ -53,9 +49,8 @@ template <class T> class Dlis final : public Learner {
         random_(options.seed),
         state_(std::move(start)),
         batch_size_(options.batch_size.value_or(std::max<Index>(4 * options.n_atoms, 256))) {
-    require_positive("the number of signals", signals.rows);
+    check_training_signals(signals);
     check_sensing("signals", signals, sensing);
-    require_finite("signals", signals);
     require_positive("batch_size", batch_size_);
     require_non_negative("delta", options.delta);
     require_non_negative("alpha", options.alpha.value_or(0));

@@ -17,12 +17,23 @@ template <class T> class Prepared final : public PreparedDictionary<T> {
     return solve_lasso(store_, signals, options, resolved(execution));
   }
 
+  OmpResult<T> omp(MatrixView<T> signals, const OmpOptions& options,
+                   const Execution& execution) const override {
+    return solve_omp(store_, signals, options, resolved(execution));
+  }
+
+  CsrMatrix<T> recover_quantised(MatrixView<T> lower, MatrixView<T> upper, Index n_nonzero,
+                                 const Execution& execution) const override {
+    return solve_quantised(store_, lower, upper, n_nonzero, resolved(execution));
+  }
+
  private:
   AtomStore<T> store_;
 };
 
 template <class T>
-constexpr TypedKernels<T> typed_kernels{prepare<T>, row_products<T>, make_dlis<T>};
+constexpr TypedKernels<T> typed_kernels{prepare<T>, row_products<T>, make_dlis<T>, make_ksvd<T>,
+                                        make_online<T>};
 
 }  // namespace
 

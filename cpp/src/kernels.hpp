@@ -10,6 +10,12 @@ template <class T> Matrix<T> row_products(MatrixView<T>, MatrixView<T>, const Ex
 template <class T>
 std::unique_ptr<Learner> make_dlis(MatrixView<T>, MatrixView<double>, const DlisOptions&,
                                    LearnerState, const Execution&);
+template <class T>
+std::unique_ptr<Learner> make_ksvd(MatrixView<T>, const KsvdOptions&, LearnerState,
+                                   const Execution&);
+template <class T>
+std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T>, const OnlineOptions&, LearnerState,
+                                              const Execution&);
 decltype(sparselens::dlis_gradient) dlis_gradient;
 decltype(sparselens::dlis_update) dlis_update;
 decltype(sparselens::coherence) coherence;
@@ -20,6 +26,8 @@ template <class T> struct TypedKernels {
   decltype(&detail::prepare<T>) prepare;
   decltype(&detail::row_products<T>) row_products;
   decltype(&detail::make_dlis<T>) make_dlis;
+  decltype(&detail::make_ksvd<T>) make_ksvd;
+  decltype(&detail::make_online<T>) make_online;
 };
 
 struct Kernels : TypedKernels<float>, TypedKernels<double> {

@@ -203,8 +203,9 @@ class Cascade final : public SparsePrior {
     }
     for (Index s = 0; s < w.stages; ++s) {
       Stage& stage = stages_.emplace_back();
-      stage.embedding = PackedMatrix<float>({w.embedding.row(s * embedded), embedded, n});
-      stage.readout = PackedMatrix<float>({w.readout.row(s * n), n, cell_area});
+      stage.embedding =
+          PackedMatrix<float>(MatrixView<float>{w.embedding.row(s * embedded), embedded, n});
+      stage.readout = PackedMatrix<float>(MatrixView<float>{w.readout.row(s * n), n, cell_area});
       for (Index k = s * w.layers; k < (s + 1) * w.layers; ++k) {
         stage.layers.push_back({{w.analysis.row(k * 9 * n), n},
                                 {w.synthesis.row(k * 9 * n), n},

@@ -9,13 +9,25 @@ from .apps.plenoptic import simulate as simulate
 from .apps.train import train_plenoptic as train_plenoptic
 from .coding import ConvergenceWarning as ConvergenceWarning
 from .coding import LassoResult as LassoResult
+from .coding import OmpResult as OmpResult
 from .coding import PreparedDictionary as PreparedDictionary
+from .coding import QuantisedResult as QuantisedResult
+from .coding import dct_dictionary as dct_dictionary
 from .coding import lasso as lasso
+from .coding import omp as omp
+from .coding import quantise as quantise
+from .coding import recover_quantised as recover_quantised
 from .inverse.prior import SparsePrior as SparsePrior
 from .io.models import load as load
 from .io.models import save as save
 from .learn import LearnedDictionary as LearnedDictionary
 from .learn import coherence as coherence
 from .learn import dlis as dlis
+from .learn import ksvd as ksvd
+from .learn import learn_dictionary as learn_dictionary
+from .patches import assemble_patches as assemble_patches
+from .patches import extract_patches as extract_patches
+from .patches import iter_patches as iter_patches
+from .patches import map_patches as map_patches
 
 __version__: str

@@ -1,5 +1,6 @@
 """Array types, and the conversion of what users pass into what the kernels read."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ Floats = NDArray[np.floating[Any]]
 
 def as_real(values: ArrayLike, name: str) -> Array:
     """Return `values` as an array of real numbers, without a copy where possible."""
+    if type(values) is np.ndarray and values.dtype.kind == "f":
+        return values
     if hasattr(values, "toarray"):
         values = values.toarray()
     if isinstance(values, np.ma.MaskedArray):
@@ -25,16 +28,29 @@ def as_real(values: ArrayLike, name: str) -> Array:
 
 def float_type(*arrays: Array) -> type[np.float32] | type[np.float64]:
     """The type of a result: float32 if every input is, and float64 otherwise."""
-    single = all(array.dtype.kind == "f" and array.dtype.itemsize == 4 for array in arrays)
-    return np.float32 if single else np.float64
+    return np.float32 if {array.dtype.char for array in arrays} == {"f"} else np.float64
 
 
-def as_rows(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> Floats:
-    """Return a C-ordered matrix of native floats. One vector becomes one row."""
+def as_matrix(values: ArrayLike, name: str) -> Array:
+    """Return a matrix of real numbers, without a copy where possible. A vector is one row."""
     array = as_real(values, name)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have 1 or 2 dimensions; it has shape {array.shape}")
-    return np.require(np.atleast_2d(array), dtype or float_type(array), ["C", "A"])
+    return array[None] if array.ndim == 1 else array
+
+
+def as_rows(values: ArrayLike, name: str, dtype: DTypeLike | None = None) -> Floats:
+    """Return such a matrix in C order, as native floats."""
+    matrix = as_matrix(values, name)
+    rows = np.ascontiguousarray(matrix, dtype or float_type(matrix))
+    return rows if rows.flags.aligned else rows.copy()
+
+
+def is_stream(values: Any) -> bool:
+    """Whether these are batches of rows, rather than one array or list of rows."""
+    if isinstance(values, list | tuple):
+        return len(values) > 0 and np.ndim(values[0]) == 2
+    return isinstance(values, Iterable) and not hasattr(values, "shape")
 
 
 def as_image(values: ArrayLike, name: str) -> Floats:
@@ -49,8 +65,8 @@ def as_image(values: ArrayLike, name: str) -> Floats:
             f"and not be empty; it has shape {array.shape}"
         )
     if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
-        return array.astype(np.float64) / np.iinfo(array.dtype).max
-    image = array.astype(float_type(array), copy=False)
+        return array.astype(np.float64) / float(np.iinfo(array.dtype).max)
+    image: Floats = array.astype(float_type(array), copy=False)
     require_finite(image, name)
     return image
 
@@ -71,3 +87,9 @@ def from_blocks(blocks: Floats, size: int) -> Floats:
     """The inverse of `to_blocks`."""
     rows, columns = blocks.shape[:2]
     return blocks.reshape(rows, columns, size, size).swapaxes(1, 2).reshape(rows * size, -1)
+
+
+def as_count(value: int, name: str) -> int:
+    if not isinstance(value, int | np.integer) or not 0 <= value < 2**63:
+        raise ValueError(f"{name} must be a whole number and not negative; got {value!r}")
+    return int(value)

@@ -15,16 +15,32 @@ class Prepared32:
     def lasso(
         self,
         signals: Floats,
+        mask: Array | None,
+        first_row: int,
+        positive: bool,
         alpha: float | None,
         max_error: float | None,
         weights: Floats | None,
-        positive: bool,
-        mask: Array | None,
         l2: float,
         tol: float,
         n_threads: int,
         /,
-    ) -> tuple[_Csr, Floats, Floats, int]: ...
+    ) -> tuple[_Csr, int, Floats, Floats]: ...
+    def omp(
+        self,
+        signals: Floats,
+        mask: Array | None,
+        first_row: int,
+        positive: bool,
+        n_nonzero: int | None,
+        max_error: float | None,
+        forward: bool,
+        n_threads: int,
+        /,
+    ) -> tuple[_Csr, int, Floats]: ...
+    def recover_quantised(
+        self, lower: Floats, upper: Floats, n_nonzero: int, n_threads: int, /
+    ) -> _Csr: ...
 
 Prepared64 = Prepared32
 
@@ -43,6 +59,30 @@ class Learner:
     def step(self, n_threads: int, /) -> dict[str, float]: ...
     def state(self) -> tuple[Floats, Floats, Floats, Floats]: ...
 
+class OnlineLearner32(Learner):
+    def step_on(self, batch: Floats, n_threads: int, /) -> dict[str, float]: ...
+
+OnlineLearner64 = OnlineLearner32
+
+def make_online(
+    signals: Floats,
+    n_atoms: int,
+    alpha: float,
+    batch_size: int,
+    positive: bool,
+    seed: int,
+    start: LearnerState,
+    n_threads: int,
+) -> OnlineLearner32: ...
+def make_ksvd(
+    signals: Floats,
+    n_atoms: int,
+    n_nonzero: int,
+    incoherence: float,
+    seed: int,
+    start: LearnerState,
+    n_threads: int,
+) -> Learner: ...
 def make_dlis(
     signals: Floats,
     sensing: Floats,
@@ -70,6 +110,16 @@ def dlis_update(
     /,
 ) -> Floats: ...
 def coherence(sensing: Floats, dictionary: Floats, n_threads: int, /) -> float: ...
+
+class PatchGrid:
+    def __init__(
+        self, shape: Sequence[int], size: Sequence[int], stride: Sequence[int], /
+    ) -> None: ...
+    @property
+    def count(self) -> int: ...
+    def extract(self, image: Floats, first: int, n: int, n_threads: int) -> Floats: ...
+    def accumulate(self, patches: Floats, first: int, sums: Floats, n_threads: int) -> None: ...
+    def average(self, sums: Floats) -> None: ...
 
 class LensletInverse:
     def __init__(

@@ -94,8 +94,15 @@ def test_the_noise_is_measured(camera, scene, snr):
     exposure = measure_exposure(noisy.astype(np.float32), camera.response().system, None, 0)
     assert exposure.noise == pytest.approx(np.std(noisy - clean), rel=0.07)
     assert exposure.mean == pytest.approx(scene.mean(), rel=0.02)
-    told, measured = (sl.reconstruct(noisy, camera=camera, snr=s) for s in (snr, None))
-    assert psnr(scene, measured) > psnr(scene, told) - 0.15
+
+    # Any one draw may fall on either side of the rounding to a level.
+    sensors = [sl.simulate(scene, camera=camera, snr=snr, seed=seed) for seed in range(8)]
+    told, measured, misled = (
+        np.mean([psnr(scene, sl.reconstruct(y, camera=camera, snr=given)) for y in sensors])
+        for given in (snr, None, snr - 20)
+    )
+    assert measured > told - 0.15
+    assert told > misled + 0.5
 
 
 def test_a_sensor_cut_from_a_larger_one(camera, photo, scene, sensor):

@@ -27,6 +27,11 @@ np.savez(
     lasso=sl.lasso(signals, atoms, 1.0).codes.toarray(),
     masked=sl.lasso(signals, atoms, max_error=1.0, mask=mask).codes.toarray(),
     dlis=sl.dlis(signals, sensing, 30, n_iter=3, alpha=0.5).dictionary,
+    omp=sl.omp(signals, atoms, 9, rule="forward", mask=mask).codes.toarray(),
+    ksvd=sl.ksvd(signals, 30, 3, n_iter=3).dictionary,
+    online=sl.learn_dictionary(signals, 30, 0.5, n_iter=3).dictionary,
+    quantised=sl.recover_quantised(*sl.quantise(signals, 3), atoms, 3).codes.toarray(),
+    omp32=sl.omp(np.float32(signals[:20]), np.float32(atoms), 5).codes.toarray(),
     lasso32=sl.lasso(np.float32(signals), np.float32(atoms), 3.0).codes.toarray(),
     reconstruct32=sl.reconstruct(np.float32(sensor), camera=sys.argv[1]),
 )

@@ -37,6 +37,39 @@ class Learner {
   virtual const LearnerState& state() const = 0;
 };
 
+/// K-SVD. Each step is a pass over all the signals, and lowers
+/// ||X - C D||^2 + incoherence * ||X||^2 * (the mean |cosine| between two atoms).
+struct KsvdOptions {
+  Index n_atoms = 0, n_nonzero = 0;
+  double incoherence = 0;
+  std::uint64_t seed = 0;
+};
+
+template <class T>
+std::unique_ptr<Learner> make_ksvd(MatrixView<T> signals, const KsvdOptions& options,
+                                   LearnerState start = {}, const Execution& execution = {});
+
+/// Online learning. Each step is a mini-batch, and lowers the mean of the lasso's objective.
+struct OnlineOptions {
+  Index n_atoms = 0;
+  double alpha = 0;
+  Index batch_size = 512;
+  bool positive = false;  ///< Keep the codes at or above zero.
+  std::uint64_t seed = 0;
+};
+
+template <class T> class OnlineLearner : public Learner {
+ public:
+  /// A step on a batch from a stream. Only step() reads the signals that the learner was made
+  /// with, so those may be the stream's first batch, and be freed.
+  virtual StepReport step_on(MatrixView<T> batch, const Execution& execution = {}) = 0;
+};
+
+template <class T>
+std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T> signals, const OnlineOptions& options,
+                                              LearnerState start = {},
+                                              const Execution& execution = {});
+
 /// Dictionary learning for incoherent sampling (Tosic, Shroff and Berkner, 2013).
 struct DlisOptions {
   Index n_atoms = 0;

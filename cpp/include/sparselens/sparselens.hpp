@@ -1,4 +1,5 @@
 #pragma once
 #include "sparselens/coding.hpp"
 #include "sparselens/learning.hpp"
+#include "sparselens/patches.hpp"
 #include "sparselens/restore.hpp"

@@ -39,7 +39,7 @@ template <class W> class ActiveSet {
   W* atom_combination() { return combination.data() + n_candidates; }
 
   /// combination = sum over directions k of factor(k) * direction(k).
-  template <class Factor> void combine(Factor&& factor) {
+  template <class Factor> [[gnu::flatten]] void combine(Factor&& factor) {
     for_each_run<W, 12>(n_candidates + width(), [&](Index start, auto vectors) {
       Vec<W> sums[vectors()] = {};
       accumulate_rows<vectors(), W>(sums, size, factor,
@@ -54,7 +54,7 @@ template <class W> class ActiveSet {
   }
 
   /// Sets the directions' inner products with new candidates from those of the active atoms.
-  void set_candidates(const W* products) {
+  [[gnu::flatten]] void set_candidates(const W* products) {
     constexpr int rows = std::max(1, vector_registers / 2 / candidate_vectors);
     for (Index first = 0; first < size; first += rows) {
       with_constant<rows>(size - first, [&](auto count) {
@@ -127,7 +127,7 @@ template <class W> class ActiveSet {
 
   /// Drops atom i; the last atom takes its place. A reflection gathers the atom's coefficients
   /// in the last direction, which is dropped too and left in direction(size).
-  void drop(Index i) {
+  [[gnu::flatten]] void drop(Index i) {
     const Index last = size - 1;
     W energy = 0;
     for (Index k = 0; k < size; ++k) {

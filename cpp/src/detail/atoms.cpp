@@ -6,9 +6,10 @@
 namespace sparselens::detail {
 namespace {
 
+constexpr Index least_packed_signals = 16;
 constexpr double largest_gram_bytes = 1 << 30;
 /// A pass is bound by memory, so it costs about as much as this many rows of a Gram matrix.
-constexpr double gram_rows_per_pass = 4;
+constexpr double gram_rows_per_pass = 7;
 
 template <class W, class T> void normalise(MatrixView<T> dictionary, UnitAtoms<W>& atoms) {
   const Index n = dictionary.cols;
@@ -23,7 +24,6 @@ template <class W, class T> void normalise(MatrixView<T> dictionary, UnitAtoms<W
         copy_with_unit_norm("dictionary", j, dictionary.row(j), n, atoms.rows.data() + j * n);
     atoms.inverse_norms[j] = norm > 0 ? 1 / norm : 0;
   }
-  atoms.transposed = PackedMatrix<W>::transposed({atoms.rows.data(), dictionary.rows, n});
   atoms.count = dictionary.rows;
 }
 
@@ -40,31 +40,37 @@ template <class W> void add_gram(UnitAtoms<W>& atoms, const Execution& execution
 
 }  // namespace
 
-template <class T> AtomStore<T>::AtomStore(MatrixView<T> dictionary) : original_(dictionary) {
+template <class T>
+AtomStore<T>::AtomStore(MatrixView<T> dictionary) : rows(dictionary.rows), cols(dictionary.cols) {
   if (dictionary.rows < 1 || dictionary.cols < 1) {
     refuse("dictionary is empty: it has shape ", shape_of(dictionary));
   }
   normalise(dictionary, std::get<UnitAtoms<T>>(forms_));
+  if (sizeof(T) < sizeof(double)) original_ = Matrix<T>(dictionary);
 }
 
 template <class T>
 template <class W>
-AtomsInUse<W> AtomStore<T>::use(double direct_passes, const Execution& execution) const {
+AtomsInUse<W> AtomStore<T>::use(Index n_signals, double passes, const Execution& execution) const {
   const std::lock_guard lock(mutex_);
   auto& atoms = std::get<UnitAtoms<W>>(forms_);
-  if (atoms.count == 0) normalise(original(), atoms);
-  if (direct_passes == 0) return {atoms, nullptr};
-  direct_passes_ += direct_passes;
+  if (atoms.count == 0) normalise(original_.view(), atoms);
+  direct_passes_ += passes * double(n_signals);
   const bool repaid = direct_passes_ * gram_rows_per_pass >= double(atoms.count);
   const bool fits = double(atoms.count) * double(atoms.stride) * sizeof(W) <= largest_gram_bytes;
-  if (atoms.gram.empty() && repaid && fits) add_gram(atoms, execution);
-  return {atoms, atoms.gram.empty() ? nullptr : atoms.gram.data()};
+  const bool with_gram = passes > 0 && repaid && fits,
+             packed = with_gram || n_signals >= least_packed_signals;
+  if (packed && atoms.transposed.rows() == 0) {
+    atoms.transposed = PackedMatrix<W>::transposed({atoms.rows.data(), rows, cols});
+  }
+  if (with_gram && atoms.gram.empty()) add_gram(atoms, execution);
+  return {atoms, packed ? &atoms.transposed : nullptr, with_gram ? atoms.gram.data() : nullptr};
 }
 
 template class AtomStore<float>;
 template class AtomStore<double>;
-template AtomsInUse<float> AtomStore<float>::use(double, const Execution&) const;
-template AtomsInUse<double> AtomStore<float>::use(double, const Execution&) const;
-template AtomsInUse<double> AtomStore<double>::use(double, const Execution&) const;
+template AtomsInUse<float> AtomStore<float>::use(Index, double, const Execution&) const;
+template AtomsInUse<double> AtomStore<float>::use(Index, double, const Execution&) const;
+template AtomsInUse<double> AtomStore<double>::use(Index, double, const Execution&) const;
 
 }  // namespace sparselens::detail

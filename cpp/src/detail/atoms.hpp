@@ -16,15 +16,20 @@ template <class W> struct UnitAtoms {
   Index stride = 0;  ///< Between rows of the Gram matrix.
   Buffer<W> rows;
   std::vector<double> inverse_norms;  ///< Of the original atoms; 0 for a zero atom.
+  // These two stay empty until a call is large enough to repay them.
   PackedMatrix<W> transposed;
-  Buffer<W> gram;  ///< Empty until a call is large enough to repay it.
+  Buffer<W> gram;
 
   const W* atom(Index j) const { return rows.data() + j * features; }
+  void correlate(const W* values, W* out) const {
+    multiply_rows<W>({rows.data(), count, features}, values, out);
+  }
 };
 
-/// The atoms as one call sees them. `gram` is null if the call works without it.
+/// The atoms as one call sees them. A form is null if the call works without it.
 template <class W> struct AtomsInUse {
   const UnitAtoms<W>& atoms;
+  const PackedMatrix<W>* transposed;
   const W* gram;
 };
 
@@ -33,15 +38,16 @@ template <class T> class AtomStore {
  public:
   explicit AtomStore(MatrixView<T> dictionary);
 
-  Index count() const { return original_.rows; }
-  MatrixView<T> original() const { return original_.view(); }
+  /// The shape of the dictionary.
+  Index rows, cols;
 
-  /// `direct_passes` is how many products with all the atoms the call would need without a Gram
+  /// `passes` is how many products with all the atoms each signal would need without a Gram
   /// matrix; 0 if it cannot use one.
-  template <class W> AtomsInUse<W> use(double direct_passes, const Execution& execution) const;
+  template <class W>
+  AtomsInUse<W> use(Index n_signals, double passes, const Execution& execution) const;
 
  private:
-  Matrix<T> original_;
+  Matrix<T> original_;  ///< Only kept if its form in double precision is still to be made.
   mutable std::mutex mutex_;
   mutable std::tuple<UnitAtoms<float>, UnitAtoms<double>> forms_;
   mutable double direct_passes_ = 0;

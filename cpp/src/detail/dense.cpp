@@ -116,6 +116,12 @@ Matrix<double> solve_sylvester(Matrix<double> gram, const Spectrum& penalty, dou
   return right;
 }
 
+void solve_positive_definite(Matrix<double>& matrix, std::vector<double>& right) {
+  auto factored = as_transposed(matrix);
+  Eigen::Map<Eigen::VectorXd> vector(right.data(), matrix.rows);
+  Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(factored).solveInPlace(vector);
+}
+
 Matrix<double> transpose(MatrixView<double> m) {
   Matrix<double> result(m.cols, m.rows);
   constexpr Index band = 16;

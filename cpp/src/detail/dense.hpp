@@ -24,6 +24,9 @@ Spectrum right_spectrum(MatrixView<double> m, const Execution& execution);
 Matrix<double> solve_sylvester(Matrix<double> gram, const Spectrum& penalty, double weight,
                                Matrix<double> right, double tolerance, const Execution& execution);
 
+/// Solves in place. Only the upper triangle of `matrix` is read, and it is overwritten.
+void solve_positive_definite(Matrix<double>& matrix, std::vector<double>& right);
+
 Matrix<double> transpose(MatrixView<double> m);
 
 inline Matrix<double> product(MatrixView<double> a, MatrixView<double> b,

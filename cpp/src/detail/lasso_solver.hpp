@@ -105,7 +105,7 @@ template <class W> class LassoSolver {
 
   /// Correlates the residual with every atom, picks the candidates, and returns the most by which
   /// an unused atom's correlation exceeds its bound.
-  W scan() {
+  [[gnu::flatten]] W scan() {
     const W* start = signal_.correlations;
     Index rows = active_.size;
     if (!gram_ && rows > 0) {
@@ -148,10 +148,8 @@ template <class W> class LassoSolver {
     for (Index i = 0; i < active_.size; ++i) {
       add_scaled(residual_.data(), -active_.codes[i], atoms_.atom(active_.atoms[i]), n);
     }
-    if (signal_.observed) {
-      for (Index f = 0; f < n; ++f) residual_[f] = signal_.observed[f] ? residual_[f] : W{0};
-    }
-    atoms_.transposed.multiply(residual_.data(), n, 1, correlations_.data(), 0);
+    signal_.hide_unobserved(residual_.data(), n);
+    atoms_.correlate(residual_.data(), correlations_.data());
   }
 
   /// Sets each active atom's slack to what rounding has added to its correlation.

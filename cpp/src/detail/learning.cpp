@@ -101,17 +101,15 @@ void blend_statistics(LearnerState& state, const CsrMatrix<T>& codes, MatrixView
   });
 }
 
-std::vector<double> residual_energies(MatrixView<double> signals, const CsrMatrix<double>& codes,
-                                      MatrixView<double> atoms, const Execution& execution) {
+template <class T>
+std::vector<double> residual_energies(MatrixView<T> signals, const CsrMatrix<T>& codes,
+                                      MatrixView<T> atoms, const Execution& execution) {
   std::vector<double> energies(signals.rows);
   const Index n = signals.cols;
-  parallel_for(signals.rows, ceil_div(1 << 16, n), execution, [&](Index first, Index last, int) {
-    Buffer<double> residual(n);
+  parallel_for(signals.rows, ceil_div(1 << 14, n), execution, [&](Index first, Index last, int) {
+    Buffer<T> residual(n);
     for (Index row = first; row < last; ++row) {
-      std::copy_n(signals.row(row), n, residual.data());
-      for (Index e = codes.indptr[row]; e < codes.indptr[row + 1]; ++e) {
-        add_scaled(residual.data(), -codes.values[e], atoms.row(codes.indices[e]), n);
-      }
+      write_residual(signals, codes, atoms, row, residual.data());
       energies[row] = dot(residual.data(), residual.data(), n);
     }
   });
@@ -139,12 +137,12 @@ std::vector<Index> worst_first(const std::vector<double>& energies) {
   return order;
 }
 
-Index replace_atoms(LearnerState& state, double patience, const AtomProposals& proposals,
+Index replace_atoms(LearnerState& state, double most_idle, const AtomProposals& proposals,
                     Random random, const Execution& execution) {
   Matrix<double>& atoms = state.atoms;
   const Index n = atoms.cols;
   for (Index k = 0; k < atoms.rows; ++k) {
-    if (state.idle[k] >= patience) std::fill_n(atoms.row(k), n, 0.0);
+    if (state.idle[k] >= most_idle) std::fill_n(atoms.row(k), n, 0.0);
   }
   std::vector<Index> redundant(atoms.rows);
   std::iota(redundant.begin(), redundant.end(), 0);
@@ -166,8 +164,11 @@ Index replace_atoms(LearnerState& state, double patience, const AtomProposals& p
   return replaced;
 }
 
-template void blend_statistics(LearnerState&, const CsrMatrix<double>&, MatrixView<double>, double,
-                               const Execution&);
-template StepReport record_use(LearnerState&, const CsrMatrix<double>&, const std::vector<double>&);
+template decltype(blend_statistics<float>) blend_statistics<float>;
+template decltype(blend_statistics<double>) blend_statistics<double>;
+template decltype(residual_energies<float>) residual_energies<float>;
+template decltype(residual_energies<double>) residual_energies<double>;
+template decltype(record_use<float>) record_use<float>;
+template decltype(record_use<double>) record_use<double>;
 
 }  // namespace sparselens::detail

@@ -44,18 +44,34 @@ Index task_rows(Index rows, Index work_per_row) {
 
 }  // namespace
 
-template <class T>
-PackedMatrix<T>::PackedMatrix(const T* data, Index rows, Index cols, Index row_step, Index col_step)
-    : rows_(rows), cols_(cols), panels_(rows * round_up(cols, lanes<T>)) {
+template <class T> PackedMatrix<T>::PackedMatrix(MatrixView<T> m) : PackedMatrix(m.rows, m.cols) {
   T* out = panels_.data();
-  for (Index first = 0; first < cols; first += panel) {
-    const Index columns = std::min<Index>(panel, cols - first), width = round_up(columns, lanes<T>);
-    for (Index i = 0; i < rows; ++i, out += width) {
-      const T* source = data + i * row_step + first * col_step;
-      for (Index j = 0; j < columns; ++j) out[j] = source[j * col_step];
-      std::fill(out + columns, out + width, T{0});
+  for (Index first = 0; first < cols_; first += panel) {
+    const Index columns = std::min<Index>(panel, cols_ - first), width = width_from(first);
+    for (Index i = 0; i < rows_; ++i, out += width) {
+      std::fill(std::copy_n(m.row(i) + first, columns, out), out + width, T{0});
     }
   }
+}
+
+template <class T> PackedMatrix<T> PackedMatrix<T>::transposed(MatrixView<T> m) {
+  constexpr int n = lanes<T>;
+  PackedMatrix packed(m.cols, m.rows);
+  for (Index j = 0; j < m.rows; j += n) {
+    const Index first = j / panel * panel, width = packed.width_from(first);
+    T* out = packed.panels_.data() + first * m.cols + (j - first);
+    Index i = 0;
+    for (; i + n <= m.cols; i += n) {
+      Vec<T> square[n];
+      unroll<n>([&](int k) { square[k] = j + k < m.rows ? load(m.row(j + k) + i) : Vec<T>{}; });
+      transpose_square<T>(square);
+      unroll<n>([&](int k) { store(out + (i + k) * width, square[k]); });
+    }
+    for (; i < m.cols; ++i) {
+      for (Index k = 0; k < n; ++k) out[i * width + k] = j + k < m.rows ? m.row(j + k)[i] : T{0};
+    }
+  }
+  return packed;
 }
 
 template <class T>
@@ -85,6 +101,30 @@ Matrix<T> PackedMatrix<T>::multiply(MatrixView<T> left, const Execution& executi
   return out;
 }
 
+template <class T> void multiply_rows(MatrixView<T> m, const T* vector, T* out) {
+  constexpr int n = lanes<T>;
+  for (Index first = 0; first < m.rows; first += n) {
+    const T* rows[n];
+    unroll<n>([&](int k) { rows[k] = m.row(std::min(first + k, m.rows - 1)); });
+    Vec<T> sums[n] = {}, total{};
+    if (m.cols < n) {
+      for (int k = 0; k < n; ++k) total[k] = vector_dot(rows[k], vector, m.cols);
+    } else {
+      const auto add = [&](Index at, Vec<T> values) {
+        unroll<n>([&](int k) { sums[k] += values * load(rows[k] + at); });
+      };
+      const Index last = m.cols - n;
+      Index at = 0;
+      for (; at < last; at += n) add(at, load(vector + at));
+      // The last vector may overlap the one before it.
+      add(last, lane_numbers<T>() < IntOf<T>(at - last) ? Vec<T>{} : load(vector + last));
+      transpose_square<T>(sums);
+      unroll<n>([&](int k) { total += sums[k]; });
+    }
+    store(out + first, lane_numbers<T>() < IntOf<T>(m.rows - first) ? total : Vec<T>{});
+  }
+}
+
 template <class T>
 void gram_matrix(const T* rows, Index row_stride, const PackedMatrix<T>& transposed, T* out,
                  Index out_stride, const Execution& execution) {
@@ -109,9 +149,9 @@ void gram_matrix(const T* rows, Index row_stride, const PackedMatrix<T>& transpo
 
 template class PackedMatrix<float>;
 template class PackedMatrix<double>;
-template void gram_matrix(const float*, Index, const PackedMatrix<float>&, float*, Index,
-                          const Execution&);
-template void gram_matrix(const double*, Index, const PackedMatrix<double>&, double*, Index,
-                          const Execution&);
+template decltype(multiply_rows<float>) multiply_rows<float>;
+template decltype(multiply_rows<double>) multiply_rows<double>;
+template decltype(gram_matrix<float>) gram_matrix<float>;
+template decltype(gram_matrix<double>) gram_matrix<double>;
 
 }  // namespace sparselens::detail

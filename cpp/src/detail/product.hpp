@@ -1,6 +1,8 @@
 // Matrix products whose right side is packed once and used many times. Each row of a result is
 // computed alone, so it does not depend on how rows are shared among threads.
 #pragma once
+#include <algorithm>
+
 #include "detail/simd.hpp"
 #include "sparselens/runtime.hpp"
 
@@ -13,10 +15,8 @@ template <class T> class PackedMatrix {
   static constexpr int tile_rows = 6;
 
   PackedMatrix() = default;
-  /// Packs the matrix whose (i, j) is data[i * row_step + j * col_step].
-  PackedMatrix(const T* data, Index rows, Index cols, Index row_step, Index col_step);
-  explicit PackedMatrix(MatrixView<T> m) : PackedMatrix(m.data, m.rows, m.cols, m.cols, 1) {}
-  static PackedMatrix transposed(MatrixView<T> m) { return {m.data, m.cols, m.rows, 1, m.cols}; }
+  explicit PackedMatrix(MatrixView<T> m);
+  static PackedMatrix transposed(MatrixView<T> m);
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
@@ -28,9 +28,21 @@ template <class T> class PackedMatrix {
   Matrix<T> multiply(MatrixView<T> left, const Execution& execution) const;
 
  private:
+  PackedMatrix(Index rows, Index cols)
+      : rows_(rows), cols_(cols), panels_(rows * round_up(cols, lanes<T>)) {}
+
+  /// The width of the panel that starts at this column.
+  Index width_from(Index first) const {
+    return std::min<Index>(panel, round_up(cols_ - first, lanes<T>));
+  }
+
   Index rows_ = 0, cols_ = 0;
   Buffer<T> panels_;
 };
+
+/// out[i] = m.row(i) . vector, for a matrix that is not worth packing. `out` is padded with zeros
+/// to a whole number of vectors.
+template <class T> void multiply_rows(MatrixView<T> m, const T* vector, T* out);
 
 /// out = rows * rows^T, where `transposed` holds the same rows. Computes half, and mirrors it.
 template <class T>

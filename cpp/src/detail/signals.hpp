@@ -4,6 +4,7 @@
 
 #include "detail/atoms.hpp"
 #include "detail/checks.hpp"
+#include "sparselens/coding.hpp"
 
 namespace sparselens::detail {
 
@@ -24,7 +25,7 @@ double copy_with_unit_norm(const char* name, Index row, const T* values, Index n
 }
 
 template <class T>
-void check_signals(MatrixView<T> signals, MatrixView<T> dictionary, MatrixView<bool> mask) {
+void check_signals(MatrixView<T> signals, const AtomStore<T>& dictionary, MatrixView<bool> mask) {
   require_same_features("signals", signals, "dictionary", dictionary);
   if (mask.data && (mask.rows != signals.rows || mask.cols != signals.cols)) {
     refuse("mask has shape ", shape_of(mask), " but signals has shape ", shape_of(signals));
@@ -37,15 +38,21 @@ template <class W> struct UnitSignal {
   const W* values;        ///< Zero where not observed.
   const bool* observed;   ///< Null if every value is.
   const W* correlations;  ///< With the unit atoms, padded with zeros.
+
+  void hide_unobserved(W* residual, Index n) const {
+    for (Index f = 0; observed && f < n; ++f) residual[f] = observed[f] ? residual[f] : W{0};
+  }
 };
 
 /// A thread's room for the signals of one task.
 template <class W> class SignalBatch {
  public:
-  explicit SignalBatch(const UnitAtoms<W>& atoms) : atoms_(atoms) {}
+  explicit SignalBatch(AtomsInUse<W> source)
+      : atoms_(source.atoms), transposed_(source.transposed) {}
 
   template <class T>
-  void read(MatrixView<T> signals, MatrixView<bool> mask, std::span<const Index> rows) {
+  void read(MatrixView<T> signals, const CodingOptions& options, std::span<const Index> rows) {
+    const MatrixView<bool> mask = options.mask;
     const Index n = atoms_.features, count = std::ssize(rows);
     if (count > std::ssize(signals_)) {
       values_.resize(count * n);
@@ -59,17 +66,21 @@ template <class W> class SignalBatch {
       if (observed) {
         for (Index f = 0; f < n; ++f) values[f] = observed[f] ? W(source[f]) : W{0};
       }
-      const double norm = observed ? copy_with_unit_norm("signals", rows[i], values, n, values)
-                                   : copy_with_unit_norm("signals", rows[i], source, n, values);
+      const Index number = options.first_row + rows[i];
+      const double norm = observed ? copy_with_unit_norm("signals", number, values, n, values)
+                                   : copy_with_unit_norm("signals", number, source, n, values);
       signals_[i] = {norm, values, observed, correlations_.data() + i * atoms_.padded};
+      if (!transposed_) atoms_.correlate(values, &correlations_[i * atoms_.padded]);
     }
-    atoms_.transposed.multiply(values_.data(), n, count, correlations_.data(), atoms_.padded);
+    if (transposed_)
+      transposed_->multiply(values_.data(), n, count, correlations_.data(), atoms_.padded);
   }
 
   const UnitSignal<W>& operator[](Index i) const { return signals_[i]; }
 
  private:
   const UnitAtoms<W>& atoms_;
+  const PackedMatrix<W>* transposed_;
   Buffer<W> values_, correlations_;
   std::vector<UnitSignal<W>> signals_;
 };

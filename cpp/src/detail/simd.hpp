@@ -101,6 +101,24 @@ template <int Count, class Body> [[gnu::always_inline]] inline void unroll(Body&
   }(std::make_integer_sequence<int, Count>{});
 }
 
+/// Transposes a square of vectors, by interleaving its halves once for each bit of a lane's number.
+template <class T> [[gnu::always_inline]] inline void transpose_square(Vec<T> (&rows)[lanes<T>]) {
+  constexpr int n = lanes<T>;
+  const auto interleave = []<int... I>(Vec<T> a, Vec<T> b, auto from,
+                                       std::integer_sequence<int, I...>) {
+    return Vec<T>{(I % 2 ? b[from + I / 2] : a[from + I / 2])...};
+  };
+  for (int width = 1; width < n; width *= 2) {
+    Vec<T> next[n];
+    unroll<n>([&](auto i) {
+      next[i] =
+          interleave(rows[i / 2], rows[n / 2 + i / 2], std::integral_constant<int, i % 2 * n / 2>{},
+                     std::make_integer_sequence<int, n>{});
+    });
+    unroll<n>([&](int i) { rows[i] = next[i]; });
+  }
+}
+
 /// Calls body(std::integral_constant<int, count>) for a count from 1 to Most.
 template <int Most, class Body>
 [[gnu::always_inline]] inline void with_constant(Index count, Body&& body) {
@@ -111,9 +129,24 @@ template <int Most, class Body>
 }
 
 template <class T, class U> inline double dot(const T* a, const U* b, Index n) {
-  double sum = 0;
-#pragma omp simd reduction(+ : sum)
-  for (Index i = 0; i < n; ++i) sum += double(a[i]) * double(b[i]);
+  constexpr int width = lanes<double>;
+  const auto widen = [](const auto* values) {
+    using Narrow = std::decay_t<decltype(*values)>;
+    using Source = typename VectorOf<Narrow, width * sizeof(Narrow)>::unaligned;
+    return __builtin_convertvector(*reinterpret_cast<const Source*>(values), Vec<double>);
+  };
+  Vec<double> even{}, odd{};
+  Index i = 0;
+  for (; i + 2 * width <= n; i += 2 * width) {
+    even += widen(a + i) * widen(b + i);
+    odd += widen(a + i + width) * widen(b + i + width);
+  }
+  if (i + width <= n) {
+    even += widen(a + i) * widen(b + i);
+    i += width;
+  }
+  double sum = lane_sum(even + odd);
+  for (; i < n; ++i) sum += double(a[i]) * double(b[i]);
   return sum;
 }
 
@@ -143,6 +176,38 @@ template <class T, int Most, int Step = 1, class Body>
     with_constant<Most>(ceil_div(length - start, step), [&](auto steps) {
       body(start, std::integral_constant<int, Step * steps()>{});
     });
+  }
+}
+
+/// Like dot, but in T's own precision.
+template <class T> inline T vector_dot(const T* a, const T* b, Index n) {
+  Vec<T> sums{};
+  Index i = 0;
+  for (; i + lanes<T> <= n; i += lanes<T>) sums += load(a + i) * load(b + i);
+  T sum = lane_sum(sums);
+  for (; i < n; ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+/// Adds `count` rows of any length n, each times its factor, to `out`.
+template <class T, class Factor, class Row>
+[[gnu::always_inline]] inline void add_rows(T* out, Index n, Index count, Factor&& factor,
+                                            Row&& row) {
+  const auto add_run = [&](Index first, auto width, Index skipped) {
+    Vec<T> sums[width()] = {};
+    accumulate_rows<width(), T>(sums, count, factor, [&](Index i) { return row(i) + first; });
+    if (skipped) sums[0] = lane_numbers<T>() < IntOf<T>(skipped) ? Vec<T>{} : sums[0];
+    unroll<width()>([&](int v) {
+      store(out + first + v * lanes<T>, load(out + first + v * lanes<T>) + sums[v]);
+    });
+  };
+  const Index whole = n / lanes<T> * lanes<T>;
+  for_each_run<T, 8>(whole, [&](Index first, auto width) { add_run(first, width, 0); });
+  if (whole == 0) {
+    for (Index i = 0; i < count; ++i) add_scaled(out, T(factor(i)), row(i), n);
+  } else if (whole < n) {
+    // The last vector overlaps the one before it.
+    add_run(n - lanes<T>, std::integral_constant<int, 1>{}, whole + lanes<T> - n);
   }
 }
 

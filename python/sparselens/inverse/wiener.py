@@ -168,11 +168,13 @@ class _WindowModel:
         """Covariance of the cells' measurements with themselves and with the central block."""
         responses = {block: self._response(cells, block) for block in blocks}
         among_cells = self.noise**2 * np.eye(len(responses[0, 0]))
-        for response in responses.values():
-            lit = np.flatnonzero(response.any(axis=1))
-            among_cells[np.ix_(lit, lit)] += response[lit] @ self.own @ response[lit].T
-
         near = [block for block in blocks if max(map(abs, block)) <= 1]
+        for block, response in responses.items():
+            lit = np.flatnonzero(response.any(axis=1))
+            # The outer blocks are not estimated, so whatever the prior, they vary as natural ones.
+            weighted = response[lit] @ self.own if block in near else response[lit]
+            among_cells[np.ix_(lit, lit)] += weighted @ response[lit].T
+
         shared = np.hstack([responses[block][:, : len(self.with_samples[block])] for block in near])
         cross = np.block([[self._between(a, b) for b in near] for a in near])
         among_cells += shared @ cross @ shared.T

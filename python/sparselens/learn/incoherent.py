@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens import _native
-from sparselens._arrays import Floats, as_rows
+from sparselens._arrays import Floats, as_count, as_rows
 from sparselens._runtime import thread_count
-from sparselens.coding import Sensing, dense_sensing
+from sparselens.coding.sensing import Sensing, dense_sensing
 from sparselens.learn.training import (
     Callback,
     Init,
     LearnedDictionary,
-    as_count,
     run_steps,
     starting_state,
 )
@@ -73,7 +72,7 @@ def dlis(
     rows, matrix = as_rows(signals, "signals"), dense_sensing(sensing)
     steps, threads = range(as_count(n_iter, "n_iter")), thread_count(n_threads)
     state, history = starting_state(init, "dlis")
-    seed = as_count(seed, "seed")
+    n_atoms, seed = as_count(n_atoms, "n_atoms"), as_count(seed, "seed")
     learner = _native.make_dlis(
         rows, matrix, n_atoms, delta, snr, alpha, batch_size, seed, literal, state, threads
     )

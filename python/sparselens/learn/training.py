@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from operator import index
 from typing import Any
 
 import numpy as np
@@ -80,9 +79,3 @@ def run_steps(
         if callback:
             callback(len(records), snapshot)
     return snapshot()
-
-
-def as_count(value: int, name: str) -> int:
-    if index(value) < 0:
-        raise ValueError(f"{name} must not be negative; got {value}")
-    return index(value)

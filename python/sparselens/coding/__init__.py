@@ -1,0 +1,20 @@
+"""Sparse codes of signals. Signals and atoms are rows: ``signals ~= codes @ dictionary``."""
+
+from sparselens.coding.dct import dct_dictionary
+from sparselens.coding.intervals import quantise
+from sparselens.coding.prepared import PreparedDictionary
+from sparselens.coding.results import ConvergenceWarning, LassoResult, OmpResult, QuantisedResult
+from sparselens.coding.solvers import lasso, omp, recover_quantised
+
+__all__ = [
+    "ConvergenceWarning",
+    "LassoResult",
+    "OmpResult",
+    "PreparedDictionary",
+    "QuantisedResult",
+    "dct_dictionary",
+    "lasso",
+    "omp",
+    "quantise",
+    "recover_quantised",
+]

@@ -1,0 +1,210 @@
+"""A dictionary that is ready for the kernels, and the way of signals to and from them."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparselens import _native
+from sparselens._arrays import Array, Floats, as_count, as_matrix, as_real, as_rows, float_type
+from sparselens._runtime import thread_count
+from sparselens.coding.results import ConvergenceWarning, LassoResult, OmpResult, QuantisedResult
+from sparselens.coding.sensing import Sensing, measure_atoms
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_RULES = ("correlation", "forward")
+_VALUES_AT_ONCE = 1 << 20
+"""Signals that need a copy, for their type or layout, are copied and coded in parts this large."""
+
+
+class PreparedDictionary:
+    """A dictionary, seen through `sensing` if given, whose calls share one Gram matrix.
+
+    Its methods take the other arguments of the functions of the same names. The Gram matrix is
+    built once the calls so far would have repaid it, and never if it would exceed 1 GB. Without
+    `copy`, the dictionary must not change while this is in use.
+    """
+
+    def __init__(
+        self,
+        dictionary: ArrayLike,
+        sensing: Sensing = None,
+        *,
+        copy: bool = True,
+        n_threads: int | None = None,
+    ) -> None:
+        atoms = as_rows(dictionary, "dictionary")
+        self._dtype = atoms.dtype
+        self._sensing_shape = None
+        if sensing is not None:
+            atoms, self._sensing_shape = measure_atoms(atoms, sensing, n_threads)
+        self._atoms = atoms.copy() if copy and sensing is None else atoms
+        self._kernels: dict[np.dtype[Any], _native.Prepared32] = {}
+        self._kernel(atoms.dtype)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernels": {}}
+
+    def lasso(
+        self,
+        signals: ArrayLike,
+        alpha: float | None = None,
+        *,
+        max_error: float | None = None,
+        weights: ArrayLike | None = None,
+        positive: bool = False,
+        mask: ArrayLike | None = None,
+        l2: float = 0.0,
+        tol: float = 1e-4,
+        n_threads: int | None = None,
+    ) -> LassoResult:
+        factors = None if weights is None else as_real(weights, "weights").astype(np.float64)
+        if factors is not None and factors.shape != (len(self._atoms),):
+            raise ValueError(
+                f"weights has shape {factors.shape} but there are {len(self._atoms)} atoms"
+            )
+        threads = thread_count(n_threads)
+        codes, missed, (gap, alphas) = self._code(
+            signals,
+            mask,
+            lambda kernel, *part: kernel.lasso(
+                *part, bool(positive), alpha, max_error, factors, l2, tol, threads
+            ),
+        )
+        _warn("lasso", "tol" if max_error is None else "max_error, or tol,", missed, len(gap))
+        if alpha is not None:
+            alphas = np.broadcast_to(float(alpha), len(gap))
+        return LassoResult(codes, gap, not missed, alphas)
+
+    def omp(
+        self,
+        signals: ArrayLike,
+        n_nonzero: int | None = None,
+        *,
+        max_error: float | None = None,
+        positive: bool = False,
+        mask: ArrayLike | None = None,
+        rule: str = "correlation",
+        n_threads: int | None = None,
+    ) -> OmpResult:
+        if rule not in _RULES:
+            raise ValueError(f"rule must be {' or '.join(map(repr, _RULES))}; got {rule!r}")
+        count = None if n_nonzero is None else as_count(n_nonzero, "n_nonzero")
+        threads = thread_count(n_threads)
+        codes, missed, (error,) = self._code(
+            signals,
+            mask,
+            lambda kernel, *part: kernel.omp(
+                *part, bool(positive), count, max_error, rule == "forward", threads
+            ),
+        )
+        # With a count as well, stopping short of the error is what was asked for.
+        _warn("omp", "max_error", missed if count is None else 0, len(error))
+        return OmpResult(codes, error, not missed)
+
+    def recover_quantised(
+        self, lower: ArrayLike, upper: ArrayLike, n_nonzero: int, *, n_threads: int | None = None
+    ) -> QuantisedResult:
+        low, high = self._signals(lower, "lower"), self._signals(upper, "upper")
+        given = float_type(low, high)
+        dtype = np.promote_types(given, self._atoms.dtype)
+        csr = self._kernel(dtype).recover_quantised(
+            as_rows(low, "lower", dtype),
+            as_rows(high, "upper", dtype),
+            as_count(n_nonzero, "n_nonzero"),
+            thread_count(n_threads),
+        )
+        return QuantisedResult(self._as_csr(*csr, given))
+
+    def _kernel(self, dtype: np.dtype[Any]) -> _native.Prepared32:
+        if dtype not in self._kernels:
+            kind = _native.Prepared32 if dtype == np.float32 else _native.Prepared64
+            self._kernels[dtype] = kind(self._atoms.astype(dtype, copy=False))
+        return self._kernels[dtype]
+
+    def _signals(self, signals: ArrayLike, name: str) -> Array:
+        rows = as_matrix(signals, name)
+        if rows.shape == (1, 0):
+            return rows.reshape(0, self._atoms.shape[1])
+        if self._sensing_shape and rows.shape[1] != self._sensing_shape[0]:
+            raise ValueError(
+                f"{name} has shape {rows.shape} and sensing has shape {self._sensing_shape}: "
+                f"each row of {name} must hold one value for each row of sensing"
+            )
+        return rows
+
+    def _code(
+        self, signals: ArrayLike, mask: ArrayLike | None, solve: Callable[..., tuple[Any, ...]]
+    ) -> tuple["csr_array", int, list[Floats]]:
+        """The codes, the failures, and the arrays of one value a signal, that `solve` returns."""
+        rows = self._signals(signals, "signals")
+        masks = None if mask is None else _masks(mask, rows)
+        given = float_type(rows)
+        dtype = np.promote_types(given, self._atoms.dtype)
+        ready = rows.dtype == dtype and rows.flags.c_contiguous and masks is None
+        # Shapes that disagree go whole, so that the kernel's message gives the true one.
+        whole = ready or rows.shape[1] != self._atoms.shape[1]
+        step = max(1, len(rows) if whole else _VALUES_AT_ONCE // rows.shape[1])
+
+        def solve_part(first: int) -> tuple[Any, ...]:
+            part = slice(first, first + step)
+            seen = None if masks is None else np.ascontiguousarray(masks[part], bool)
+            return solve(self._kernel(dtype), as_rows(rows[part], "signals", dtype), seen, first)
+
+        csr, missed, *columns = solve_part(0)
+        arrays = [*csr, *columns]
+        for first in range(step, len(rows), step):
+            (values, indices, indptr), failures, *columns = solve_part(first)
+            parts = [values, indices, indptr[1:] + arrays[2][-1], *columns]
+            arrays = [_extended(array, part) for array, part in zip(arrays, parts, strict=True)]
+            missed += failures
+        return self._as_csr(arrays[0], arrays[1], arrays[2], given), missed, arrays[3:]
+
+    def _as_csr(self, values: Floats, indices: Array, indptr: Array, given: type) -> "csr_array":
+        # SciPy's constructor would check the arrays, which takes longer than coding a few signals.
+        codes = copy.copy(_no_codes(len(indptr) - 1, len(self._atoms)))
+        # With 64-bit offsets, SciPy would widen every index too.
+        index_type = np.int32 if len(values) < 2**31 else np.int64
+        codes.indptr, codes.indices = (
+            indptr.astype(index_type),
+            indices.astype(index_type, copy=False),
+        )
+        codes.data = values.astype(np.promote_types(given, self._dtype), copy=False)
+        return codes
+
+
+@lru_cache(maxsize=8)
+def _no_codes(rows: int, columns: int) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    return csr_array((rows, columns))
+
+
+def _masks(mask: ArrayLike, rows: Array) -> Array:
+    values = as_real(mask, "mask")
+    if values.shape not in (rows.shape, rows.shape[1:], (1, rows.shape[1])):
+        raise ValueError(f"mask has shape {values.shape} but signals has shape {rows.shape}")
+    if values.dtype != bool and np.count_nonzero(values) != np.count_nonzero(values == 1):
+        raise ValueError("mask must hold only true and false, or 1 and 0")
+    return np.broadcast_to(values, rows.shape)
+
+
+def _extended(array: Array, more: Array) -> Array:
+    """Append in place, which for a large array remaps its pages rather than copying them."""
+    array = np.require(array, requirements="O")
+    length = len(array)
+    array.resize(length + len(more), refcheck=False)
+    array[length:] = more
+    return array
+
+
+def _warn(solver: str, target: str, missed: int, count: int) -> None:
+    if missed:
+        message = f"{solver} did not reach {target} for {missed} of {count} signals"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
