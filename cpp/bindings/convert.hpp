@@ -42,6 +42,11 @@ template <class T> py::tuple release(CsrMatrix<T>&& codes) {
                         release(std::move(codes.indptr)));
 }
 
+inline py::tuple release(LearnerState state) {
+  return py::make_tuple(release(std::move(state.atoms)), release(std::move(state.code_gram)),
+                        release(std::move(state.code_signal)), release(std::move(state.idle)));
+}
+
 /// Runs call(execution) without the GIL, taking it back now and then to look for a signal.
 template <class Call> auto interruptibly(int n_threads, Call&& call) {
   using Clock = std::chrono::steady_clock;
@@ -56,7 +61,17 @@ template <class Call> auto interruptibly(int n_threads, Call&& call) {
   return call(execution);
 }
 
+template <class Step> py::dict report_of(int n_threads, Step&& step) {
+  const StepReport report = interruptibly(n_threads, step);
+  return py::dict("objective"_a = report.objective, "error"_a = report.error,
+                  "nonzeros"_a = report.nonzeros, "unused"_a = report.unused,
+                  "replaced"_a = report.replaced);
+}
+
 void bind_coding(py::module_& module);
+void bind_codec(py::module_& module);
+void bind_coupled(py::module_& module);
+void bind_convolution(py::module_& module);
 void bind_learning(py::module_& module);
 void bind_patches(py::module_& module);
 void bind_restore(py::module_& module);

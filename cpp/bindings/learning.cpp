@@ -5,13 +5,6 @@ namespace {
 
 using Doubles = Array<double>;
 
-template <class Step> py::dict report_of(int n_threads, Step&& step) {
-  const StepReport report = interruptibly(n_threads, step);
-  return py::dict("objective"_a = report.objective, "error"_a = report.error,
-                  "nonzeros"_a = report.nonzeros, "unused"_a = report.unused,
-                  "replaced"_a = report.replaced);
-}
-
 /// The caller keeps the signals alive: pybind11's keep_alive crashes on an overloaded function.
 template <class T> void bind_learners(py::module_& module, const char* online_name) {
   py::class_<OnlineLearner<T>, Learner>(module, online_name)
@@ -21,8 +14,8 @@ template <class T> void bind_learners(py::module_& module, const char* online_na
       });
   module.def(
       "make_online",
-      [](const Array<T>& signals, Index n_atoms, double alpha, Index batch_size, bool positive,
-         std::uint64_t seed, const LearnerState& start, int n_threads) {
+      [](const Array<T>& signals, Index n_atoms, double alpha, std::optional<Index> batch_size,
+         bool positive, std::uint64_t seed, const LearnerState& start, int n_threads) {
         return interruptibly(n_threads, [&, x = view(signals)](const Execution& execution) {
           return make_online(x, {n_atoms, alpha, batch_size, positive, seed}, start, execution);
         });
@@ -32,26 +25,27 @@ template <class T> void bind_learners(py::module_& module, const char* online_na
   module.def(
       "make_ksvd",
       [](const Array<T>& signals, Index n_atoms, Index n_nonzero, double incoherence,
-         std::uint64_t seed, const LearnerState& start, int n_threads) {
+         std::uint64_t seed, std::optional<double> max_error, const LearnerState& start,
+         int n_threads) {
         return interruptibly(n_threads, [&, x = view(signals)](const Execution& execution) {
-          return make_ksvd(x, {n_atoms, n_nonzero, incoherence, seed}, start, execution);
+          return make_ksvd(x, {n_atoms, n_nonzero, incoherence, seed, max_error}, start, execution);
         });
       },
-      "signals"_a.noconvert(), "n_atoms"_a, "n_nonzero"_a, "incoherence"_a, "seed"_a, "start"_a,
-      "n_threads"_a);
+      "signals"_a.noconvert(), "n_atoms"_a, "n_nonzero"_a, "incoherence"_a, "seed"_a, "max_error"_a,
+      "start"_a, "n_threads"_a);
   module.def(
       "make_dlis",
       [](const Array<T>& signals, const Doubles& sensing, Index n_atoms, double delta, double snr,
          std::optional<double> alpha, std::optional<Index> batch_size, std::uint64_t seed,
-         bool literal, const LearnerState& start, int n_threads) {
-        const DlisOptions options{n_atoms, delta, snr, alpha, batch_size, seed, literal};
+         bool literal, double p, const LearnerState& start, int n_threads) {
+        const DlisOptions options{n_atoms, delta, snr, alpha, batch_size, seed, literal, p};
         return interruptibly(n_threads,
                              [&, x = view(signals), a = view(sensing)](const Execution& execution) {
                                return make_dlis(x, a, options, start, execution);
                              });
       },
       "signals"_a.noconvert(), "sensing"_a, "n_atoms"_a, "delta"_a, "snr"_a, "alpha"_a,
-      "batch_size"_a, "seed"_a, "literal"_a, "start"_a, "n_threads"_a);
+      "batch_size"_a, "seed"_a, "literal"_a, "p"_a, "start"_a, "n_threads"_a);
 }
 
 }  // namespace
@@ -70,12 +64,7 @@ void bind_learning(py::module_& module) {
            [](Learner& self, int n_threads) {
              return report_of(n_threads, [&](const Execution& e) { return self.step(e); });
            })
-      .def("state", [](const Learner& self) {
-        LearnerState state = self.state();
-        return py::make_tuple(release(std::move(state.atoms)), release(std::move(state.code_gram)),
-                              release(std::move(state.code_signal)),
-                              release(std::move(state.idle)));
-      });
+      .def("state", [](const Learner& self) { return release(self.state()); });
   bind_learners<float>(module, "OnlineLearner32");
   bind_learners<double>(module, "OnlineLearner64");
 

@@ -10,4 +10,7 @@ PYBIND11_MODULE(_native, module) {
   bindings::bind_learning(module);
   bindings::bind_patches(module);
   bindings::bind_restore(module);
+  bindings::bind_convolution(module);
+  bindings::bind_coupled(module);
+  bindings::bind_codec(module);
 }

@@ -74,30 +74,55 @@ void bind_prior(py::module_& module) {
   py::class_<ShapedRun>(module, "PriorRun")
       .def(
           "improve",
-          [](ShapedRun& self, Floats& estimate, const Floats& correction, const Floats& error,
+          [](ShapedRun& self, Floats& estimate, const Floats& correction, const Floats& hint,
              int n_threads) {
-            for (const auto& plane : {estimate, correction, error})
+            for (const auto& plane : {estimate, correction, hint})
               require_shape(plane, self.height, self.width);
             interruptibly(n_threads, [&, x = estimate.mutable_data()](const Execution& execution) {
-              self.run->improve(x, correction.data(), error.data(), execution);
+              self.run->improve(x, correction.data(), hint.data(), execution);
             });
           },
-          "estimate"_a.noconvert(), "correction"_a, "error"_a, "n_threads"_a);
+          "estimate"_a.noconvert(), "correction"_a, "hint"_a, "n_threads"_a);
 
   py::class_<SparsePrior>(module, "SparsePrior")
       .def(py::init([](const Floats& embedding, const Floats& analysis, const Floats& thresholds,
                        const Floats& synthesis, const Floats& readout) {
-        return make_sparse_prior({thresholds.shape(0), thresholds.shape(1), view(embedding),
-                                  view(analysis), view(thresholds), view(synthesis),
-                                  view(readout)});
+        return make_sparse_prior({thresholds.shape(0), thresholds.shape(1), thresholds.shape(2),
+                                  view(embedding), view(analysis), view(thresholds),
+                                  view(synthesis), view(readout)});
       }))
       .def_property_readonly("stages", &SparsePrior::stages)
       .def(
           "start",
-          [](const SparsePrior& self, Index height, Index width) {
-            return ShapedRun{self.start(height, width), height, width};
+          [](const SparsePrior& self, Index head, Index height, Index width) {
+            return ShapedRun{self.start(head, height, width), height, width};
           },
           py::keep_alive<0, 1>());
+}
+
+void bind_shifted(py::module_& module) {
+  py::class_<CsrMatrix<float>>(module, "Taps")
+      .def(py::init([](const Floats& weights, const Array<std::int32_t>& offsets,
+                       const Array<std::int64_t>& starts) {
+        return CsrMatrix<float>{starts.size() - 1, 0, Matrix<std::int64_t>(view(starts)).values,
+                                Matrix<std::int32_t>(view(offsets)).values,
+                                Matrix<float>(view(weights)).values};
+      }))
+      .def(
+          "add",
+          [](const CsrMatrix<float>& taps, const Floats& input, Index margin, Floats& output,
+             int n_threads) {
+            const PlaneStack shape{input.shape(0), output.shape(1), output.shape(2), margin};
+            if (input.shape(1) != shape.rows + 2 * margin ||
+                input.shape(2) != shape.cols + 2 * margin) {
+              throw std::invalid_argument("the planes' shapes do not agree");
+            }
+            interruptibly(n_threads, [&, out = output.mutable_data(),
+                                      n = output.shape(0)](const Execution& execution) {
+              add_shifted(taps, input.data(), shape, out, n, execution);
+            });
+          },
+          "input"_a, "margin"_a, "output"_a.noconvert(), "n_threads"_a);
 }
 
 }  // namespace
@@ -105,6 +130,7 @@ void bind_prior(py::module_& module) {
 void bind_restore(py::module_& module) {
   bind_lenslet(module);
   bind_prior(module);
+  bind_shifted(module);
 }
 
 }  // namespace sparselens::bindings

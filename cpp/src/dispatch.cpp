@@ -128,6 +128,31 @@ std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T> signals, const Onlin
   return typed<T>().make_online(signals, options, std::move(start), resolved(execution));
 }
 
+template <class T>
+std::unique_ptr<CoupledLearner<T>> make_coupled(MatrixView<T> low, MatrixView<T> high,
+                                                const CoupledOptions& options,
+                                                CoupledState<T> start) {
+  return typed<T>().make_coupled(low, high, options, std::move(start));
+}
+
+template <class T>
+ConvResult<T> conv_lasso(const ConvImage<T>& image, MatrixView<T> filters, Index filter_height,
+                         const ConvOptions& options, const Execution& execution) {
+  return typed<T>().conv_lasso(image, filters, filter_height, options, resolved(execution));
+}
+
+template <class T>
+std::unique_ptr<FilterLearner<T>> make_filter_learner(const FilterOptions& options,
+                                                      LearnerState start) {
+  return typed<T>().make_filter_learner(options, std::move(start));
+}
+
+template decltype(conv_lasso<float>) conv_lasso<float>;
+template decltype(conv_lasso<double>) conv_lasso<double>;
+template decltype(make_filter_learner<float>) make_filter_learner<float>;
+template decltype(make_filter_learner<double>) make_filter_learner<double>;
+template decltype(make_coupled<float>) make_coupled<float>;
+template decltype(make_coupled<double>) make_coupled<double>;
 template decltype(prepare<float>) prepare<float>;
 template decltype(prepare<double>) prepare<double>;
 template decltype(row_products<float>) row_products<float>;
@@ -160,6 +185,17 @@ std::unique_ptr<LensletInverse> make_lenslet_inverse(const LensletFilters& filte
 
 std::unique_ptr<SparsePrior> make_sparse_prior(const PriorWeights& weights) {
   return kernels().make_sparse_prior(weights);
+}
+
+std::unique_ptr<Codec> make_codec(const CodecModel& model) { return kernels().make_codec(model); }
+
+std::unique_ptr<AnchoredMap> make_anchored_map(const AnchoredWeights& weights) {
+  return kernels().make_anchored_map(weights);
+}
+
+void add_shifted(const CsrMatrix<float>& taps, const float* input, PlaneStack shape, float* output,
+                 Index n_outputs, const Execution& execution) {
+  return kernels().add_shifted(taps, input, shape, output, n_outputs, resolved(execution));
 }
 
 }  // namespace sparselens

@@ -23,8 +23,10 @@ void remove_mean(double* values, Index n) {
 }
 
 Matrix<double> damped_update(const LearnerState& state, const Spectrum& penalty, double delta,
-                             double damping, double tolerance, const Execution& execution) {
+                             double damping, double tolerance, const Execution& execution,
+                             const Matrix<double>& pull = {}) {
   Matrix<double> gram = state.code_gram, right = state.code_signal;
+  add_scaled(right.row(0), delta, pull.row(0), std::ssize(pull.values));
   for (Index k = 0; k < gram.rows; ++k) gram.row(k)[k] += damping;
   add_scaled(right.row(0), damping, state.atoms.row(0), std::ssize(right.values));
   return solve_sylvester(std::move(gram), penalty, delta, std::move(right), tolerance, execution);
@@ -56,6 +58,10 @@ template <class T> class Dlis final : public Learner {
     require_non_negative("alpha", options.alpha.value_or(0));
     if (!(options.snr > -infinity<double>)) refuse("snr must be a number of dB; got ", options.snr);
 
+    if (!(options.p >= 2 && options.p <= 16)) refuse("p must be from 2 to 16; got ", options.p);
+    if (options.p > 2)
+      sensing_ = options.literal ? Matrix<double>(sensing) : with_unit_rows("sensing", sensing);
+
     Random draws = random_.stream(start_stream);
     const AtomProposals proposals = [&](Index, double* atom) {
       if (options.literal) {
@@ -81,12 +87,13 @@ template <class T> class Dlis final : public Learner {
 
     const auto energies = residual_energies(batch_.view(), codes, state_.atoms.view(), execution);
     StepReport report = record_use(state_, codes, energies);
-    report.objective = report.error + delta_ * penalty_norm(execution);
+    const Bound bound = options_.p > 2 ? bound_penalty(execution) : Bound{penalty_norm(execution)};
+    report.objective = report.error + delta_ * bound.penalty;
 
     // Weights that grow with the iteration forget the early, poor codes.
     const double share = options_.literal ? 1 : 2.0 / double(state_.iteration + 2);
     blend_statistics(state_, codes, batch_.view(), share, execution);
-    update_atoms(execution);
+    update_atoms(bound, execution);
     if (!options_.literal) {
       // Any signals will do: the worst coded hold detail that the sensing matrix cannot see.
       const AtomProposals proposals = [&](Index n, double* atom) {
@@ -101,6 +108,28 @@ template <class T> class Dlis final : public Learner {
   }
 
  private:
+  /// The penalty, and a quadratic with its slope that stands in for it: curvature * (||D A^T||^2 -
+  /// 2 <D, pull>).
+  struct Bound {
+    double penalty = 0, curvature = 1;
+    Matrix<double> pull{};
+  };
+
+  Bound bound_penalty(const Execution& execution) const {
+    Matrix<double> products = detail::row_products(state_.atoms.view(), sensing_.view(), execution);
+    const double p = options_.p, count = double(products.values.size());
+    const double peak = finite_peak("products", 0, products.row(0), Index(count));
+    if (peak == 0) return {};
+    double mean = 0;
+    for (double& value : products.values) {
+      const double share = std::abs(value) / peak, weight = std::pow(share, p - 2);
+      mean += weight * share * share / count;
+      value *= 1 - weight;
+    }
+    return {count * peak * peak * std::pow(mean, 2 / p), std::pow(mean, 2 / p - 1),
+            product(products.view(), sensing_.view(), execution)};
+  }
+
   void read_signal(Index row, double* out) const {
     std::copy_n(signals_.row(row), signals_.cols, out);
     if (!options_.literal) remove_mean(out, signals_.cols);
@@ -197,14 +226,14 @@ template <class T> class Dlis final : public Learner {
   }
 
   /// The paper's eq. 5, then its normalisation.
-  void update_atoms(const Execution& execution) {
+  void update_atoms(const Bound& bound, const Execution& execution) {
     double use = 0;
     for (Index k = 0; k < options_.n_atoms; ++k) use += state_.code_gram.row(k)[k];
     if (!(use > 0)) return;
     const double damping =
         (options_.literal ? literal_damping : stable_damping) * use / double(options_.n_atoms);
-    const auto updated =
-        damped_update(state_, penalty_, delta_, damping, step_tolerance, execution);
+    const auto updated = damped_update(state_, penalty_, delta_ * bound.curvature, damping,
+                                       step_tolerance, execution, bound.pull);
     for (Index k = 0; k < updated.rows; ++k) {
       const bool vanished = !(dot(updated.row(k), updated.row(k), updated.cols) > 0);
       if (!vanished)
@@ -220,7 +249,7 @@ template <class T> class Dlis final : public Learner {
   double noise_ = 0, alpha_ = 0, delta_ = 0;
   PackedMatrix<double> measure_;
   Spectrum penalty_;
-  Matrix<double> batch_;
+  Matrix<double> batch_, sensing_;
 };
 
 /// A state whose statistics are those of the problem's one batch.

@@ -32,8 +32,9 @@ template <class T> class Prepared final : public PreparedDictionary<T> {
 };
 
 template <class T>
-constexpr TypedKernels<T> typed_kernels{prepare<T>, row_products<T>, make_dlis<T>, make_ksvd<T>,
-                                        make_online<T>};
+constexpr TypedKernels<T> typed_kernels{prepare<T>,    row_products<T>,       make_dlis<T>,
+                                        make_ksvd<T>,  make_online<T>,        make_coupled<T>,
+                                        conv_lasso<T>, make_filter_learner<T>};
 
 }  // namespace
 
@@ -56,8 +57,8 @@ template decltype(row_products<double>) row_products<double>;
 const sparselens::detail::Kernels* sparselens_kernels(sparselens::detail::Resolve resolver) {
   using namespace sparselens::detail;
   static constexpr Kernels kernels{
-      typed_kernels<float>, typed_kernels<double>, dlis_gradient, dlis_update, coherence,
-      make_lenslet_inverse, make_sparse_prior};
+      typed_kernels<float>, typed_kernels<double>, dlis_gradient, dlis_update,       coherence,
+      make_lenslet_inverse, make_sparse_prior,     make_codec,    make_anchored_map, add_shifted};
   resolve = resolver;
   return &kernels;
 }

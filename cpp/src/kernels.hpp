@@ -16,11 +16,22 @@ std::unique_ptr<Learner> make_ksvd(MatrixView<T>, const KsvdOptions&, LearnerSta
 template <class T>
 std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T>, const OnlineOptions&, LearnerState,
                                               const Execution&);
+template <class T>
+std::unique_ptr<CoupledLearner<T>> make_coupled(MatrixView<T>, MatrixView<T>, const CoupledOptions&,
+                                                CoupledState<T>);
+template <class T>
+ConvResult<T> conv_lasso(const ConvImage<T>&, MatrixView<T>, Index, const ConvOptions&,
+                         const Execution&);
+template <class T>
+std::unique_ptr<FilterLearner<T>> make_filter_learner(const FilterOptions&, LearnerState);
 decltype(sparselens::dlis_gradient) dlis_gradient;
 decltype(sparselens::dlis_update) dlis_update;
 decltype(sparselens::coherence) coherence;
 decltype(sparselens::make_lenslet_inverse) make_lenslet_inverse;
 decltype(sparselens::make_sparse_prior) make_sparse_prior;
+decltype(sparselens::make_codec) make_codec;
+decltype(sparselens::make_anchored_map) make_anchored_map;
+decltype(sparselens::add_shifted) add_shifted;
 
 template <class T> struct TypedKernels {
   decltype(&detail::prepare<T>) prepare;
@@ -28,6 +39,9 @@ template <class T> struct TypedKernels {
   decltype(&detail::make_dlis<T>) make_dlis;
   decltype(&detail::make_ksvd<T>) make_ksvd;
   decltype(&detail::make_online<T>) make_online;
+  decltype(&detail::make_coupled<T>) make_coupled;
+  decltype(&detail::conv_lasso<T>) conv_lasso;
+  decltype(&detail::make_filter_learner<T>) make_filter_learner;
 };
 
 struct Kernels : TypedKernels<float>, TypedKernels<double> {
@@ -36,6 +50,9 @@ struct Kernels : TypedKernels<float>, TypedKernels<double> {
   decltype(&detail::coherence) coherence;
   decltype(&detail::make_lenslet_inverse) make_lenslet_inverse;
   decltype(&detail::make_sparse_prior) make_sparse_prior;
+  decltype(&detail::make_codec) make_codec;
+  decltype(&detail::make_anchored_map) make_anchored_map;
+  decltype(&detail::add_shifted) add_shifted;
 };
 
 using Resolve = Execution (*)(const Execution&);

@@ -54,6 +54,7 @@ template <class T> class Ksvd final : public Learner {
     require_positive("n_nonzero", options.n_nonzero);
     require_non_negative("incoherence", options.incoherence);
     omp_.n_nonzero = options.n_nonzero;
+    omp_.max_error = options.max_error;
     omp_.rule = OmpRule::forward;
     energy_ = dot(signals.data, signals.data, signals.rows * signals.cols);
     const Random draws = random_.stream(start_stream);

@@ -8,8 +8,11 @@
 namespace sparselens::detail {
 namespace {
 
-/// A batch weighs as its iteration to this power, so the early, poor codes are soon forgotten.
-constexpr double forgetting = 8;
+/// A batch weighs as its iteration to a power, so the early, poor codes are forgotten. With few
+/// signals for each atom the power must be low, or the atoms would fit the last few batches.
+double forgetting(Index signals, Index atoms) {
+  return std::min(8.0, 0.8 * double(signals) / double(atoms));
+}
 
 /// One pass of coordinate descent over the atoms, on the running statistics. Atoms go in blocks, so
 /// that nearly all the work is matrix products.
@@ -49,7 +52,7 @@ template <class T> class Online final : public OnlineLearner<T> {
   Online(MatrixView<T> signals, const OnlineOptions& options, LearnerState start,
          const Execution& execution)
       : signals_(signals),
-        batch_size_(options.batch_size),
+        batch_size_(options.batch_size.value_or(std::max<Index>(512, 2 * options.n_atoms))),
         random_(options.seed),
         state_(std::move(start)) {
     check_training_signals(signals);
@@ -87,7 +90,8 @@ template <class T> class Online final : public OnlineLearner<T> {
     for (const T code : codes.values) penalty += std::abs(code);
     report.objective = report.error / 2 + *lasso_.alpha * penalty / double(batch.rows);
 
-    const double share = (forgetting + 1) / (double(state_.iteration) + forgetting + 1);
+    const double power = forgetting(batch.rows, codes.cols);
+    const double share = (power + 1) / (double(state_.iteration) + power + 1);
     blend_statistics(state_, codes, batch, share, execution);
     descend<T>(state_, execution);
     const Random draws = random_.stream(state_.iteration).stream(replacement_stream);

@@ -14,12 +14,12 @@ using V = Vec<float>;
 
 struct Layer {
   WinogradFilter analysis, synthesis;
-  Buffer<float> thresholds;
 };
 
+/// One head's part of a stage.
 struct Stage {
   PackedMatrix<float> embedding, readout;
-  std::vector<Layer> layers;
+  Matrix<float> thresholds;
 };
 
 /// Features for each cell, with zeros all around and up to a whole number of tiles.
@@ -46,8 +46,10 @@ class FeatureMap {
 
 class CascadeRun final : public PriorRun {
  public:
-  CascadeRun(const std::vector<Stage>& stages, Index height, Index width)
-      : stages_(stages),
+  CascadeRun(const std::vector<Layer>& layers, const std::vector<Stage>& stages, Index height,
+             Index width)
+      : layers_(layers),
+        stages_(stages),
         height_(height),
         width_(width),
         rows_(ceil_div(height, cell)),
@@ -57,7 +59,7 @@ class CascadeRun final : public PriorRun {
         codes_(rows_, cols_, n_),
         means_(rows_ * cols_) {}
 
-  void improve(float* estimate, const float* correction, const float* error,
+  void improve(float* estimate, const float* correction, const float* hint,
                const Execution& requested) override {
     if (done_ == std::ssize(stages_)) refuse("the prior has only ", done_, " stages");
     const Execution execution = resolved(requested);
@@ -72,12 +74,12 @@ class CascadeRun final : public PriorRun {
     };
 
     for_rows([&](Index i, Buffer<float>& room) { average_cells(i, estimate, room); });
-    for_rows([&](Index i, Buffer<float>& room) {
-      embed(stage, i, {estimate, correction, error}, room);
-    });
-    for (const Layer& layer : stage.layers) {
+    for_rows(
+        [&](Index i, Buffer<float>& room) { embed(stage, i, {estimate, correction, hint}, room); });
+    for (Index k = 0; k < stage.thresholds.rows; ++k) {
+      const Layer& layer = layers_[done_ * stage.thresholds.rows + k];
       filter(layer.analysis, features_, codes_, execution,
-             [thresholds = layer.thresholds.data()](float* out, Index f, V values) {
+             [thresholds = stage.thresholds.row(k)](float* out, Index f, V values) {
                store(out, max_of(values - load(thresholds + f), V{}));
              });
       filter(layer.synthesis, codes_, features_, execution,
@@ -178,6 +180,7 @@ class CascadeRun final : public PriorRun {
     }
   }
 
+  const std::vector<Layer>& layers_;
   const std::vector<Stage>& stages_;
   Index height_, width_, rows_, cols_, n_;
   FeatureMap features_, codes_;
@@ -193,37 +196,41 @@ class Cascade final : public SparsePrior {
     const auto has = [](MatrixView<float> m, Index rows, Index cols) {
       return m.rows == rows && m.cols == cols;
     };
-    if (w.stages < 1 || w.layers < 1 || n < 16 || n % 16 ||
-        !has(w.embedding, w.stages * embedded, n) || !has(w.analysis, layers * 9 * n, n) ||
-        !has(w.synthesis, layers * 9 * n, n) || !has(w.thresholds, layers, n) ||
-        !has(w.readout, w.stages * n, cell_area)) {
+    if (w.heads < 1 || w.stages < 1 || w.layers < 1 || n < 16 || n % 16 ||
+        !has(w.embedding, w.heads * w.stages * embedded, n) ||
+        !has(w.analysis, layers * 9 * n, n) || !has(w.synthesis, layers * 9 * n, n) ||
+        !has(w.thresholds, w.heads * layers, n) ||
+        !has(w.readout, w.heads * w.stages * n, cell_area)) {
       refuse(
           "the shapes of the prior's weights do not agree, or its features are not a multiple of "
           "16");
     }
-    for (Index s = 0; s < w.stages; ++s) {
-      Stage& stage = stages_.emplace_back();
-      stage.embedding =
-          PackedMatrix<float>(MatrixView<float>{w.embedding.row(s * embedded), embedded, n});
-      stage.readout = PackedMatrix<float>(MatrixView<float>{w.readout.row(s * n), n, cell_area});
-      for (Index k = s * w.layers; k < (s + 1) * w.layers; ++k) {
-        stage.layers.push_back({{w.analysis.row(k * 9 * n), n},
-                                {w.synthesis.row(k * 9 * n), n},
-                                {w.thresholds.row(k), w.thresholds.row(k + 1)}});
-      }
+    for (Index k = 0; k < layers; ++k) {
+      layers_.push_back({{w.analysis.row(k * 9 * n), n}, {w.synthesis.row(k * 9 * n), n}});
+    }
+    heads_.resize(w.heads);
+    for (Index s = 0; s < w.heads * w.stages; ++s) {
+      const auto part = [s](MatrixView<float> m, Index rows) {
+        return MatrixView<float>{m.row(s * rows), rows, m.cols};
+      };
+      heads_[s / w.stages].push_back({PackedMatrix<float>(part(w.embedding, embedded)),
+                                      PackedMatrix<float>(part(w.readout, n)),
+                                      Matrix<float>(part(w.thresholds, w.layers))});
     }
   }
 
-  Index stages() const override { return std::ssize(stages_); }
+  Index stages() const override { return std::ssize(heads_[0]); }
 
-  std::unique_ptr<PriorRun> start(Index height, Index width) const override {
+  std::unique_ptr<PriorRun> start(Index head, Index height, Index width) const override {
+    if (head < 0 || head >= std::ssize(heads_)) refuse("the prior has no head ", head);
     require_positive("height", height);
     require_positive("width", width);
-    return std::make_unique<CascadeRun>(stages_, height, width);
+    return std::make_unique<CascadeRun>(layers_, heads_[head], height, width);
   }
 
  private:
-  std::vector<Stage> stages_;
+  std::vector<Layer> layers_;
+  std::vector<std::vector<Stage>> heads_;
 };
 
 }  // namespace

@@ -43,13 +43,13 @@ TEST_CASE("the prior follows a change of brightness, at sizes that are not whole
   const auto thresholds = random_matrix<float>(1, n, 3, 0.1),
              readout = random_matrix<float>(n, 16, 4, 0.1);
   const auto prior = make_sparse_prior(
-      {1, 1, embedding.view(), taps.view(), thresholds.view(), taps.view(), readout.view()});
+      {1, 1, 1, embedding.view(), taps.view(), thresholds.view(), taps.view(), readout.view()});
   for (const auto& [height, width] : {std::pair(1, 1), std::pair(18, 71), std::pair(35, 6)}) {
     const auto start = random_matrix<float>(height, width);
     auto dark = start, bright = start;
     for (float& value : bright.values) value += 2;
     for (auto* picture : {&dark, &bright}) {
-      prior->start(height, width)->improve(picture->row(0), start.row(0), start.row(0), {2, {}});
+      prior->start(0, height, width)->improve(picture->row(0), start.row(0), start.row(0), {2, {}});
     }
     CHECK(dark.values != start.values);
     float worst = 0;
@@ -57,4 +57,54 @@ TEST_CASE("the prior follows a change of brightness, at sizes that are not whole
       worst = std::max(worst, std::abs(bright.values[i] - dark.values[i] - 2));
     CHECK(worst < 1e-4);
   }
+}
+
+TEST_CASE("the convolutional solvers agree, with either boundary") {
+  const auto image = random_matrix<float>(101, 2 * 23),
+             filters = random_matrix<float>(5, 3 * 5 * 2, 1, 0.2);
+  for (const bool periodic : {false, true}) {
+    ConvOptions options{1.2, periodic};
+    const auto best = conv_lasso<float>({image.view(), 2}, filters.view(), 3, options, {2, {}});
+    CHECK(best.converged);
+    options.max_iter = 40;
+    for (const auto solver : {ConvSolver::admm, ConvSolver::proximal}) {
+      options.solver = solver;
+      const auto other = conv_lasso<float>({image.view(), 2}, filters.view(), 3, options);
+      CHECK(other.objective == doctest::Approx(best.objective).epsilon(0.01));
+    }
+  }
+  const auto learner = make_filter_learner<float>({4, 3, 2, 2, 1.0});
+  const double first = learner->step_on({image.view(), 2}).objective;
+  CHECK(learner->step_on({image.view(), 2}).objective < first);
+}
+
+TEST_CASE("the codec returns a plane, and any bytes are safe to decode") {
+  std::array<Matrix<float>, 4> predictors, atoms;
+  CodecModel model;
+  for (int size = 0; size < 4; ++size) {
+    const Index side = 4 << size;
+    predictors[size] = {2 * (4 * side + 4), side * side};
+    atoms[size] = {2 * 16, side * side};
+    for (Index k = 0; k < 32; ++k) atoms[size].row(k)[k % 16] = 1;
+    model.sizes[size] = {2, predictors[size].view(), atoms[size].view()};
+  }
+  const auto codec = make_codec(model);
+  const auto plane = random_matrix<float>(37, 45);
+  auto stream = codec->encoder(plane.view())->encode(0.01f, 0.1f, true);
+  const MatrixView<std::uint8_t> bytes{stream.data(), 1, Index(stream.size())};
+  const auto decoded = codec->decode(bytes, 37, 45, 0.01f);
+  for (std::size_t i = 0; i < plane.values.size(); ++i)
+    REQUIRE(std::abs(decoded.values[i] - plane.values[i]) < 0.02);
+
+  std::mt19937 random(0);
+  int refused = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    stream[random() % (trial % 2 ? 8 : stream.size())] = std::uint8_t(random());
+    try {
+      codec->decode(bytes, 37, 45, 0.01f);
+    } catch (const std::invalid_argument&) {
+      ++refused;
+    }
+  }
+  CHECK(refused > 0);
 }

@@ -36,3 +36,20 @@ TEST_CASE("the gradient vanishes after the learning step") {
     CHECK(std::abs(slope) < 1e-10);
   CHECK(coherence(sensing.view(), sensing.view()) == doctest::Approx(1));
 }
+
+TEST_CASE("coupled learning draws the two views' codes together") {
+  const auto low = random_matrix<float>(300, 5), high = random_matrix<float>(300, 19, 1);
+  const auto learner = make_coupled(low.view(), high.view(), {21, 0.1});
+  const double first = learner->step({2, {}}).primal;
+  for (int i = 0; i < 20; ++i) learner->step();
+  CHECK(learner->step().primal < first / 2);
+  CHECK_THROWS_AS(make_coupled(low.view(), {high.row(0), 9, 19}, {21, 0.1}), std::invalid_argument);
+}
+
+TEST_CASE("an anchored map applies the regressor of the nearest anchor") {
+  const float identity[] = {1, 0, 0, 1}, regressors[] = {2, 0, 0, 0, 3, 0}, last[] = {0, 0, 0, 1};
+  const float rows[] = {5, 1, 1, -4};
+  const auto map = make_anchored_map(
+      {{identity, 2, 2}, {identity, 2, 2}, {regressors, 6, 1}, {last, 4, 1}, true});
+  CHECK(map->apply({rows, 2, 2}, 1).values == std::vector<float>{10, -12});
+}

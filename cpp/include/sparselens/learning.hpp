@@ -43,6 +43,7 @@ struct KsvdOptions {
   Index n_atoms = 0, n_nonzero = 0;
   double incoherence = 0;
   std::uint64_t seed = 0;
+  std::optional<double> max_error{};  ///< A residual norm at which a signal takes no more atoms.
 };
 
 template <class T>
@@ -53,8 +54,8 @@ std::unique_ptr<Learner> make_ksvd(MatrixView<T> signals, const KsvdOptions& opt
 struct OnlineOptions {
   Index n_atoms = 0;
   double alpha = 0;
-  Index batch_size = 512;
-  bool positive = false;  ///< Keep the codes at or above zero.
+  std::optional<Index> batch_size;  ///< By default 2 * n_atoms, and at least 512.
+  bool positive = false;            ///< Keep the codes at or above zero.
   std::uint64_t seed = 0;
 };
 
@@ -83,6 +84,9 @@ struct DlisOptions {
   /// update, replace unused atoms, give the sensing matrix unit rows in the penalty, and scale
   /// delta by the signals' mean square.
   bool literal = false;
+  /// From 2 to 16. The penalty is N * (the mean of |D A^T|^p)^(2/p), over the N entries of D A^T.
+  /// At 2 that is the squared Frobenius norm; a larger p bears on the most coherent pairs.
+  double p = 2;
 };
 
 /// `sensing` is (measurements, features). The signals are clean: each step measures them.

@@ -55,24 +55,36 @@ class LensletInverse {
 
 std::unique_ptr<LensletInverse> make_lenslet_inverse(const LensletFilters& filters);
 
-/// A cascade of convolutional dictionaries on cells of 4x4 samples. Every matrix acts on rows.
-struct PriorWeights {
-  Index stages = 0, layers = 0;  ///< Layers a stage.
-  MatrixView<float> embedding;   ///< (stages * 49, features).
-  MatrixView<float> analysis;    ///< (stages * layers * 9 * features, features).
-  MatrixView<float> thresholds;  ///< (stages * layers, features).
-  MatrixView<float> synthesis;   ///< The shape of `analysis`.
-  MatrixView<float> readout;     ///< (stages * features, 16).
+/// Planes of one size, each with `margin` zeros around it.
+struct PlaneStack {
+  Index count = 0, rows = 0, cols = 0, margin = 0;
 };
 
-/// The prior at work on one picture of unit contrast. It must not outlive its SparsePrior.
+/// Adds sparse shifted sums of the input's planes to the output's, which have no margin. Row r of
+/// `taps` is for output plane r % n_outputs; its columns are offsets into the input from the place
+/// of an output pixel in the first plane's margin. Rows are taken in order, for the cache's sake.
+void add_shifted(const CsrMatrix<float>& taps, const float* input, PlaneStack shape, float* output,
+                 Index n_outputs, const Execution& execution = {});
+
+/// A cascade of convolutional dictionaries on cells of 4x4 samples. Every matrix acts on rows.
+/// The heads share the dictionaries, and each serves one kind of error.
+struct PriorWeights {
+  Index heads = 0, stages = 0, layers = 0;  ///< Layers a stage.
+  MatrixView<float> embedding;              ///< (heads * stages * 49, features).
+  MatrixView<float> analysis;               ///< (stages * layers * 9 * features, features).
+  MatrixView<float> thresholds;             ///< (heads * stages * layers, features).
+  MatrixView<float> synthesis;              ///< The shape of `analysis`.
+  MatrixView<float> readout;                ///< (heads * stages * features, 16).
+};
+
+/// The prior at work on one picture. It must not outlive its SparsePrior.
 class PriorRun {
  public:
   virtual ~PriorRun() = default;
 
-  /// Applies the next stage to `estimate`, given the data step's last correction and its expected
-  /// error. All three have the run's shape.
-  virtual void improve(float* estimate, const float* correction, const float* error,
+  /// Applies the next stage to `estimate`, given the data step's last correction and its hint,
+  /// such as the expected error. All three have the run's shape.
+  virtual void improve(float* estimate, const float* correction, const float* hint,
                        const Execution& execution = {}) = 0;
 };
 
@@ -80,7 +92,7 @@ class SparsePrior {
  public:
   virtual ~SparsePrior() = default;
   virtual Index stages() const = 0;
-  virtual std::unique_ptr<PriorRun> start(Index height, Index width) const = 0;
+  virtual std::unique_ptr<PriorRun> start(Index head, Index height, Index width) const = 0;
 };
 
 std::unique_ptr<SparsePrior> make_sparse_prior(const PriorWeights& weights);

@@ -118,8 +118,8 @@ Matrix<double> solve_sylvester(Matrix<double> gram, const Spectrum& penalty, dou
 
 void solve_positive_definite(Matrix<double>& matrix, std::vector<double>& right) {
   auto factored = as_transposed(matrix);
-  Eigen::Map<Eigen::VectorXd> vector(right.data(), matrix.rows);
-  Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(factored).solveInPlace(vector);
+  Eigen::Map<Eigen::MatrixXd> columns(right.data(), matrix.rows, std::ssize(right) / matrix.rows);
+  Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>>(factored).solveInPlace(columns);
 }
 
 Matrix<double> transpose(MatrixView<double> m) {

@@ -24,7 +24,8 @@ Spectrum right_spectrum(MatrixView<double> m, const Execution& execution);
 Matrix<double> solve_sylvester(Matrix<double> gram, const Spectrum& penalty, double weight,
                                Matrix<double> right, double tolerance, const Execution& execution);
 
-/// Solves in place. Only the upper triangle of `matrix` is read, and it is overwritten.
+/// Solves in place for each of the rows in `right`. Only the upper triangle of `matrix` is read,
+/// and it is overwritten.
 void solve_positive_definite(Matrix<double>& matrix, std::vector<double>& right);
 
 Matrix<double> transpose(MatrixView<double> m);

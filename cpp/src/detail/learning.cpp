@@ -54,18 +54,10 @@ std::vector<Index> redundant_atoms(const Matrix<double>& atoms, const std::vecto
 void prepare_state(LearnerState& state, Index n_atoms, Index n_features, bool statistics,
                    const AtomProposals& proposals, Random random, const Execution& execution) {
   require_positive("n_atoms", n_atoms);
-  const auto fit = [](const char* name, Matrix<double>& matrix, Index rows, Index cols) {
-    if (matrix.rows == 0 && matrix.cols == 0) matrix = {rows, cols};
-    if (matrix.rows != rows || matrix.cols != cols) {
-      refuse(name, " has shape ", shape_of(matrix), " but (", rows, ", ", cols,
-             ") is needed: atoms are rows");
-    }
-    require_finite(name, matrix.view());
-  };
-  fit("init", state.atoms, n_atoms, n_features);
+  fit_or_make("init", state.atoms, n_atoms, n_features);
   if (statistics) {
-    fit("init's code_gram", state.code_gram, n_atoms, n_atoms);
-    fit("init's code_signal", state.code_signal, n_atoms, n_features);
+    fit_or_make("init's code_gram", state.code_gram, n_atoms, n_atoms);
+    fit_or_make("init's code_signal", state.code_signal, n_atoms, n_features);
   } else {
     state.code_gram = state.code_signal = {};
   }

@@ -40,6 +40,16 @@ template <class T> void check_training_signals(MatrixView<T> signals) {
   }
 }
 
+/// Checks a part of a starting state, or makes it of zeros if it is empty.
+template <class T> void fit_or_make(const char* name, Matrix<T>& matrix, Index rows, Index cols) {
+  if (matrix.rows == 0 && matrix.cols == 0) matrix = {rows, cols};
+  if (matrix.rows != rows || matrix.cols != cols) {
+    refuse(name, " has shape ", shape_of(matrix), " but (", rows, ", ", cols,
+           ") is needed: atoms are rows");
+  }
+  require_finite(name, matrix.view());
+}
+
 /// Checks a starting state and gives its atoms unit norm. If it has none, they come from
 /// `proposals`. With `statistics`, also makes room for the running means.
 void prepare_state(LearnerState& state, Index n_atoms, Index n_features, bool statistics,

@@ -11,15 +11,21 @@ constexpr Index rows_per_task = 48;
 /// Below this many multiplications, starting a thread costs more than it saves.
 constexpr Index least_parallel_work = Index{1} << 22;
 
-template <class T, int Rows, int Width>
+/// With `Summing`, the left side is read transposed and the product is added to `out`.
+template <class T, int Rows, int Width, bool Summing>
 void multiply_tile(const T* left, Index left_stride, const T* panel, Index depth, T* out,
                    Index out_stride, Index columns) {
   Vec<T> sums[Rows][Width] = {};
+  if constexpr (Summing) {
+    unroll<Rows>([&](int r) {
+      unroll<Width>([&](int v) { sums[r][v] = load(out + r * out_stride + v * lanes<T>); });
+    });
+  }
   for (Index k = 0; k < depth; ++k, panel += Width * lanes<T>) {
     Vec<T> right[Width];
     unroll<Width>([&](int v) { right[v] = load(panel + v * lanes<T>); });
     unroll<Rows>([&](int r) {
-      const T factor = left[r * left_stride + k];
+      const T factor = Summing ? left[k * left_stride + r] : left[r * left_stride + k];
       unroll<Width>([&](int v) { sums[r][v] += factor * right[v]; });
     });
   }
@@ -75,20 +81,33 @@ template <class T> PackedMatrix<T> PackedMatrix<T>::transposed(MatrixView<T> m) 
 }
 
 template <class T>
-void PackedMatrix<T>::multiply(const T* left, Index left_stride, Index count, T* out,
+template <bool Summing>
+void PackedMatrix<T>::by_tiles(const T* left, Index left_stride, Index count, T* out,
                                Index out_stride, Index needed) const {
   for (Index first = 0; first < (needed < 0 ? cols_ : needed); first += panel) {
     const Index columns = std::min<Index>(panel, cols_ - first);
     with_constant<panel_vectors>(ceil_div(columns, lanes<T>), [&](auto width) {
       for (Index row = 0; row < count; row += tile_rows) {
         with_constant<tile_rows>(count - row, [&](auto height) {
-          multiply_tile<T, height(), width()>(left + row * left_stride, left_stride,
-                                              panels_.data() + first * rows_, rows_,
-                                              out + row * out_stride + first, out_stride, columns);
+          multiply_tile<T, height(), width(), Summing>(
+              left + row * (Summing ? 1 : left_stride), left_stride, panels_.data() + first * rows_,
+              rows_, out + row * out_stride + first, out_stride, columns);
         });
       }
     });
   }
+}
+
+template <class T>
+void PackedMatrix<T>::multiply(const T* left, Index left_stride, Index count, T* out,
+                               Index out_stride, Index needed) const {
+  by_tiles<false>(left, left_stride, count, out, out_stride, needed);
+}
+
+template <class T>
+void PackedMatrix<T>::add_products(const T* left, Index left_stride, Index count, T* out,
+                                   Index out_stride, Index needed) const {
+  by_tiles<true>(left, left_stride, count, out, out_stride, needed);
 }
 
 template <class T>

@@ -25,11 +25,19 @@ template <class T> class PackedMatrix {
   void multiply(const T* left, Index left_stride, Index count, T* out, Index out_stride,
                 Index columns = -1) const;
 
+  /// out += left^T * this, for `count` columns of `left`. Rows of `out` are whole vectors.
+  void add_products(const T* left, Index left_stride, Index count, T* out, Index out_stride,
+                    Index columns = -1) const;
+
   Matrix<T> multiply(MatrixView<T> left, const Execution& execution) const;
 
  private:
   PackedMatrix(Index rows, Index cols)
       : rows_(rows), cols_(cols), panels_(rows * round_up(cols, lanes<T>)) {}
+
+  template <bool Summing>
+  void by_tiles(const T* left, Index left_stride, Index count, T* out, Index out_stride,
+                Index needed) const;
 
   /// The width of the panel that starts at this column.
   Index width_from(Index first) const {
