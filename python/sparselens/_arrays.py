@@ -1,6 +1,7 @@
 """Array types, and the conversion of what users pass into what the kernels read."""
 
 from collections.abc import Iterable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
+
+MOST_VALUES = 1 << 30
+"""In a picture that is held in memory."""
+MOST_COLOURS = 4
+"""A picture with more channels is a cube."""
 
 
 def as_real(values: ArrayLike, name: str) -> Array:
@@ -59,16 +65,36 @@ def as_image(values: ArrayLike, name: str) -> Floats:
     8-bit and 16-bit unsigned integers are divided by their largest value; others stay as they are.
     """
     array = as_real(values, name)
+    require_image(array, name)
+    if (top := full_scale_of(array.dtype)) > 1:
+        return array / np.float64(top)
+    image: Floats = array.astype(float_type(array), copy=False)
+    require_finite(image, name)
+    return image
+
+
+def require_image(array: Array, name: str) -> None:
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(
             f"{name} must have shape (height, width) or (height, width, channels), "
             f"and not be empty; it has shape {array.shape}"
         )
-    if array.dtype.kind == "u" and array.dtype.itemsize <= 2:
-        return array.astype(np.float64) / float(np.iinfo(array.dtype).max)
-    image: Floats = array.astype(float_type(array), copy=False)
-    require_finite(image, name)
-    return image
+
+
+def full_scale_of(dtype: np.dtype[Any]) -> int:
+    """The value that stands for 1 in a picture of this type."""
+    return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else 1
+
+
+def full_scale_for(peak: float) -> float:
+    """Floats have full scale 1, unless their largest value shows that they are counts."""
+    return peak if peak > 2 else 1.0
+
+
+def row_bands(shape: tuple[int, ...], values: int = 1 << 20) -> list[slice]:
+    """Consecutive rows of an array, about this many values at a time."""
+    step = max(1, values // max(1, prod(shape[1:])))
+    return [slice(top, min(top + step, shape[0])) for top in range(0, shape[0], step)]
 
 
 def require_finite(array: Array, name: str) -> None:

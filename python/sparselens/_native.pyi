@@ -68,7 +68,7 @@ def make_online(
     signals: Floats,
     n_atoms: int,
     alpha: float,
-    batch_size: int,
+    batch_size: int | None,
     positive: bool,
     seed: int,
     start: LearnerState,
@@ -80,6 +80,7 @@ def make_ksvd(
     n_nonzero: int,
     incoherence: float,
     seed: int,
+    max_error: float | None,
     start: LearnerState,
     n_threads: int,
 ) -> Learner: ...
@@ -93,6 +94,7 @@ def make_dlis(
     batch_size: int | None,
     seed: int,
     literal: bool,
+    p: float,
     start: LearnerState,
     n_threads: int,
 ) -> Learner: ...
@@ -142,7 +144,7 @@ class LensletInverse:
 
 class PriorRun:
     def improve(
-        self, estimate: Floats, correction: Floats, error: Floats, n_threads: int
+        self, estimate: Floats, correction: Floats, hint: Floats, n_threads: int
     ) -> None: ...
 
 class SparsePrior:
@@ -157,4 +159,72 @@ class SparsePrior:
     ) -> None: ...
     @property
     def stages(self) -> int: ...
-    def start(self, height: int, width: int, /) -> PriorRun: ...
+    def start(self, head: int, height: int, width: int, /) -> PriorRun: ...
+
+class PlaneEncoder:
+    def encode(self, step: float, worth: float, search: bool, /) -> Array: ...
+    def counts(self) -> Array: ...
+
+class Codec:
+    def __init__(
+        self, predictors: Sequence[Floats], atoms: Sequence[Floats], odds: Array, /
+    ) -> None: ...
+    def encoder(self, plane: Floats) -> PlaneEncoder: ...
+    def decode(self, stream: Array, height: int, width: int, step: float, /) -> Floats: ...
+
+class CoupledLearner32:
+    def step(self, n_threads: int, /) -> tuple[float, float, float, float]: ...
+    def state(self) -> tuple[Floats, Floats, Floats]: ...
+
+CoupledLearner64 = CoupledLearner32
+
+def make_coupled(
+    low: Floats,
+    high: Floats,
+    n_atoms: int,
+    alpha: float,
+    penalties: Sequence[float],
+    seed: int,
+    state: tuple[Floats | None, Floats | None, Floats | None],
+) -> CoupledLearner32: ...
+
+class AnchoredMap:
+    def __init__(
+        self,
+        projection: Floats,
+        anchors: Floats,
+        regressors: Floats,
+        synthesis: Floats,
+        symmetric: bool,
+        /,
+    ) -> None: ...
+    def apply(self, rows: Floats, n_anchors: int, n_threads: int, /) -> Floats: ...
+    def nearest(self, rows: Floats, n_anchors: int, n_threads: int, /) -> tuple[Floats, Array]: ...
+
+def conv_lasso(
+    image: Floats,
+    channels: int,
+    mask: Array | None,
+    filters: Floats,
+    height: int,
+    options: tuple[float, bool, int, float, int, float],
+    n_threads: int,
+) -> tuple[_Csr, Floats, float, float, int, bool]: ...
+
+class FilterLearner32:
+    def step_on(
+        self, image: Floats, channels: int, mask: Array | None, n_threads: int, /
+    ) -> dict[str, float]: ...
+    def state(self) -> tuple[Floats, Floats, Floats, Floats]: ...
+
+FilterLearner64 = FilterLearner32
+
+def make_filter_learner32(
+    n_filters: int, shape: Sequence[int], alpha: float, seed: int, start: LearnerState, /
+) -> FilterLearner32: ...
+
+make_filter_learner64 = make_filter_learner32
+
+class Taps:
+    def __init__(self, weights: Floats, offsets: Array, starts: Array, /) -> None: ...
+    def add(self, input: Floats, margin: int, output: Floats, n_threads: int) -> None: ...

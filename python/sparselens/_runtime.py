@@ -5,9 +5,9 @@ from operator import index
 import threadpoolctl
 
 from sparselens import _native
-from sparselens._native import available_instruction_sets, instruction_set
+from sparselens._native import available_instruction_sets, default_threads, instruction_set
 
-__all__ = ["available_instruction_sets", "instruction_set", "thread_count"]
+__all__ = ["available_instruction_sets", "default_threads", "instruction_set", "thread_count"]
 
 
 def thread_count(n_threads: int | None) -> int:

@@ -1,6 +1,6 @@
 """scikit-learn transformers, with the parameter names of scikit-learn's own.
 
-They share these parameters:
+The coders share these parameters:
 
 transform_algorithm : {"omp", "lasso"}
     "lasso_lars" and "lasso_cd" also mean the lasso.
@@ -14,6 +14,7 @@ n_jobs : int, optional
     Threads. By default, every core that the process may use.
 """
 
+from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
 from typing import Any, Self
 
@@ -21,8 +22,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_rows
+from sparselens._runtime import thread_count
+from sparselens.apps.classification import prepared
 from sparselens.coding import PreparedDictionary, dct_dictionary
 from sparselens.learn import LearnedDictionary, ksvd, learn_dictionary
+from sparselens.learn.hierarchy import PATHS, Hierarchy, Path
 
 if find_spec("sklearn") is None:
     raise ImportError(
@@ -185,7 +189,7 @@ class DictionaryLearning(_Learner):
         *,
         alpha: float = 1.0,
         max_iter: int = 500,
-        batch_size: int = 512,
+        batch_size: int | None = None,
         dict_init: ArrayLike | None = None,
         transform_algorithm: str = "omp",
         transform_n_nonzero_coefs: int | None = None,
@@ -269,3 +273,30 @@ class KSVD(_Learner):
     def _defaults(self, n_features: int) -> tuple[int, float]:
         count, alpha = super()._defaults(n_features)
         return count if self.n_nonzero_coefs is None else self.n_nonzero_coefs, alpha
+
+
+class MultipathFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Multipath hierarchical matching pursuit: a row of features for each picture of a list.
+
+    The pictures may differ in size, and be grey or colour. `paths` is a sequence of tuples of
+    `sparselens.learn.hierarchy.Layer`.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path] = PATHS, *, random_state: Any = 0, n_jobs: int | None = None
+    ) -> None:
+        self.paths = paths
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Iterable[ArrayLike], y: object = None) -> Self:
+        pictures = [prepared(image, f"picture {k}") for k, image in enumerate(X)]
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        learned = Hierarchy.learned(pictures, self.paths, seed, thread_count(self.n_jobs))
+        self.dictionaries_ = learned.dictionaries
+        return self
+
+    def transform(self, X: Iterable[ArrayLike]) -> Floats:
+        check_is_fitted(self)
+        hierarchy = Hierarchy(self.paths, self.dictionaries_, thread_count(self.n_jobs))
+        return np.array([hierarchy.describe(prepared(x, f"picture {k}")) for k, x in enumerate(X)])

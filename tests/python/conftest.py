@@ -1,7 +1,15 @@
+import os
+import shlex
+import sys
+
 import numpy as np
 import pytest
 import sparselens as sl
 from skimage import data
+from sparselens.cli import main
+
+# PyTorch's idle threads spin, which on a busy machine makes its tests a hundred times slower.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 SMALL_CAMERA = """\
 wavelength_nm = 500
@@ -56,3 +64,19 @@ def scene(photo):
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run a command in an empty folder. Returns what it printed, or on failure its errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["sparselens", *shlex.split(command)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed.err if status else printed.out
+
+    return run

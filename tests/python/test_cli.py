@@ -12,7 +12,6 @@ import pytest
 import sparselens as sl
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
-from sparselens.cli import main
 from sparselens.io import read_image, write_image
 
 CAMERA = "--camera camera.toml"
@@ -24,19 +23,6 @@ def folder(tmp_path, monkeypatch, camera_file, camera, scene):
     shutil.copy(camera_file, "camera.toml")
     write_image("scene.png", scene)
     np.save("sensor.npy", sl.simulate(scene, camera=camera, snr=50))
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    def run(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["sparselens", *shlex.split(command)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.err
-        return printed.err if status else printed.out
-
-    return run
 
 
 def test_demo(run):
@@ -82,7 +68,8 @@ def test_a_folder_goes_on_past_a_bad_file(run, camera):
     assert sorted(file.name for file in Path("out").iterdir()) == ["a.npy", "c.TIF"]
     assert_array_equal(np.load("out/a.npy"), sl.reconstruct(sensor, camera=camera))
     write_image("in/a.png", sensor)
-    assert "would both be written" in run(f"reconstruct in -o out {CAMERA} --format png", 1)
+    run(f"reconstruct in -o both {CAMERA} --format png", 1)
+    assert sorted(file.name for file in Path("both").iterdir()) == ["a.npy.png", "a.png", "c.png"]
 
 
 def test_training_resumes_after_ctrl_c_and_its_model_reconstructs(run, photo, scene):

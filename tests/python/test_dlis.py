@@ -126,3 +126,14 @@ def test_bad_input_is_named(change, message):
     arguments = {"signals": np.ones((5, 4)), "sensing": np.ones((3, 4)), "n_atoms": 6} | change
     with pytest.raises(ValueError, match=message):
         sl.dlis(**arguments)
+
+
+def test_the_lp_penalty_extends_the_frobenius_one_and_lowers_the_coherence(rng):
+    signals, sensing = rng.standard_normal((600, 24)), rng.standard_normal((10, 24))
+    models = {p: sl.dlis(signals, sensing, 30, delta=0.02, p=p, n_iter=25) for p in (2, 2.0001, 8)}
+    first = [models[p].history["objective"][:2] for p in (2, 2.0001)]
+    assert_allclose(first[1], first[0], rtol=2e-3)
+    unit = sensing / np.linalg.norm(sensing, axis=1, keepdims=True)
+    frobenius, higher = (np.abs(models[p].dictionary @ unit.T) for p in (2, 8))
+    assert higher.max() < frobenius.max()
+    assert higher.max() / higher.mean() < 0.85 * frobenius.max() / frobenius.mean()

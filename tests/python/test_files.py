@@ -10,7 +10,7 @@ import sparselens as sl
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
-from sparselens.io import read_image, write_image
+from sparselens.io import read_image, read_picture, write_image
 from sparselens.io.models import load_shipped
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -64,6 +64,10 @@ def test_tiff_layouts(tmp_path, rng):
     tifffile.imwrite(path, counts[0], photometric="miniswhite", compression="lzw")
     assert_allclose(read_image(path), 1 - counts[0] / 65535, atol=1e-7)
     tifffile.imwrite(path, counts, photometric="minisblack")
+    assert_array_equal(read_picture(path).stored, np.moveaxis(counts, 0, 2))
+    write_image(tmp_path / "b.tif", read_image(path), like=read_picture(path))
+    assert_array_equal(tifffile.imread(tmp_path / "b.tif"), counts, strict=True)
+    tifffile.imwrite(path, np.zeros((2, 5, 6, 9), np.uint8), photometric="minisblack")
     with pytest.raises(ValueError, match="stack"):
         read_image(path)
 
@@ -104,10 +108,10 @@ def test_models_of_format_1_open_whole(camera, scene):
 
 
 def test_shipped_models_are_small_and_credit_their_data():
-    files = list((Path(sl.__file__).parent / "models").glob("*.npz"))
-    assert sum(file.stat().st_size for file in files) < 20e6
-    assert all("Martin et al." in load_shipped(file.stem).about["credit"] for file in files)
-    assert len(files) == 2
+    folder = Path(sl.__file__).parent / "models"
+    assert 1e6 < sum(file.stat().st_size for file in folder.rglob("*.npz")) < 20e6
+    for file in folder.glob("*.npz"):
+        assert "et al." in load_shipped(file.stem).about["credit"]
 
 
 def test_foreign_damaged_and_newer_models_are_refused(tmp_path):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import sparselens as sl
 from numpy.testing import assert_allclose
+from reference.quality import with_noise
+from skimage import data
 from sparselens.inverse.exposure import measure_exposure
 from sparselens.io.models import load_shipped
 
@@ -9,7 +11,8 @@ torch = pytest.importorskip("torch")
 
 
 def test_the_trained_network_is_the_one_that_the_kernels_run(camera, scene):
-    from sparselens.cnn.unrolled import DataStep, Unrolled
+    from sparselens.cnn.steps import LensletStep, Wiener
+    from sparselens.cnn.unrolled import Unrolled
 
     response, truth, prior = camera.response(), scene[:, :120], load_shipped("prior")
     sensor = sl.simulate(truth, camera=camera, snr=45).astype(np.float32)
@@ -18,9 +21,12 @@ def test_the_trained_network_is_the_one_that_the_kernels_run(camera, scene):
     noise = (sensor - response.forward(truth)).reshape(10, 16, 10, 16).swapaxes(1, 2)
     noise = np.moveaxis(noise.reshape(10, 10, -1) @ filters.projection, 2, 0)
     inputs = (torch.tensor(x[None] / exposure.contrast).float() for x in (truth[None], noise))
-    network = Unrolled.from_prior(prior).eval()
+    network = Unrolled(prior, prior.n_heads).eval()
 
-    estimate = network(*inputs, DataStep(filters, 10))[0].detach().numpy()[0, 0] * exposure.contrast
+    estimate = (
+        network(LensletStep(Wiener(filters, 10), *inputs)).detach().numpy()[0, 0]
+        * exposure.contrast
+    )
 
     result = sl.reconstruct(sensor, camera=camera)
     assert np.std(estimate - result) < 0.05 * np.std(result - truth)
@@ -42,3 +48,28 @@ def test_training_from_scratch_learns_and_resumes(camera, photo):
     assert gains[-15:].mean() > gains[:15].mean() + 0.3
     resumed = sl.train_plenoptic([photo], resume=snapshots["part"], **options)
     assert_allclose(resumed.history["gain_db"], gains, atol=0.1)
+
+
+def test_the_denoiser_is_the_one_that_the_kernels_run(photo, rng):
+    from sparselens.cnn.steps import WhiteNoiseStep
+    from sparselens.cnn.unrolled import Unrolled
+    from sparselens.inverse import white_noise
+    from sparselens.inverse.solver import apply_prior
+
+    prior, guide = load_shipped("prior"), 10 * photo[100:150, 200:250].astype(np.float32)
+    noisy = rng.normal(guide / 3).astype(np.float32)
+    for hint in (None, guide):
+        step = white_noise.WhiteNoiseStep(noisy, hint, 0)
+        apply_prior(step, prior)
+        planes = [torch.tensor(x)[None, None] for x in (noisy, hint) if x is not None]
+        expected = Unrolled(prior, 3).eval()(WhiteNoiseStep(*planes))
+        assert_allclose(step.estimate, expected.detach()[0, 0], atol=2e-3)
+
+
+def test_tuning_on_ones_own_pictures_keeps_every_job(camera, scene, monkeypatch):
+    monkeypatch.setattr("sparselens.cnn.tasks.assorted_responses", lambda: [(camera.response(), 1)])
+    tuned = sl.train_patches([data.coffee()[::2, ::2]], method="default", n_iter=5)
+    assert tuned.n_heads == 3
+    assert tuned.history["gain_db"].min() > 0
+    assert not np.array_equal(tuned.readout[2], load_shipped("prior").readout[2])
+    assert np.std(sl.denoise(with_noise(scene, 0.1), model=tuned) - scene) < 0.04

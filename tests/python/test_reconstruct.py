@@ -4,14 +4,11 @@ import sparselens as sl
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import optics as reference_optics
 from reference import reconstruct as reference
+from reference.quality import psnr
 from skimage import data
 from sparselens.inverse.covariance import between_blocks, power_law
 from sparselens.inverse.exposure import measure_exposure
 from sparselens.io.models import load_shipped
-
-
-def psnr(truth, image):
-    return -10 * np.log10(np.mean((np.clip(image, 0, 1) - truth) ** 2))
 
 
 @pytest.fixture(scope="module")

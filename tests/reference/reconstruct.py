@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sparselens._arrays import from_blocks, to_blocks
 from sparselens.inverse.exposure import measure_exposure
-from sparselens.inverse.prior import CELL
+from sparselens.inverse.prior import CELL, LENSLET
 
 
 def reconstruct(sensor, response, prior, correlate=None):
@@ -23,11 +23,11 @@ def reconstruct(sensor, response, prior, correlate=None):
     error = from_blocks(filters.errors[np.ix_(*places)], size)
 
     features = 0
-    for stage in range(len(prior.embedding) if prior else 0):
+    for stage in range(len(prior.analysis)):
         change = correction(filters, measured, estimate, size)
         estimate += change
         planes = (estimate, change, error)
-        features = improve(prior, stage, features, planes, correlate or correlate_directly)
+        features = improve(prior, LENSLET, stage, features, planes, correlate or correlate_directly)
     return estimate * exposure.contrast
 
 
@@ -64,20 +64,21 @@ def correction(filters, measured, estimate, size):
     return from_blocks(times(terms, filters.synthesis), size)
 
 
-def improve(prior, stage, features, planes, correlate):
+def improve(prior, head, stage, features, planes, correlate):
     """Apply one stage to planes[0] in place, and return the new features."""
     height, width = planes[0].shape
     padding = [(0, -height % CELL), (0, -width % CELL)]
     cells = np.concatenate([to_blocks(np.pad(p, padding, "edge"), CELL) for p in planes], axis=2)
     means = cells[..., : CELL**2].mean(axis=2, keepdims=True)
     cells[..., : CELL**2] -= sum(neighbours(means)) / sum(neighbours(np.ones_like(means)))
-    features = features + times(cells, prior.embedding[stage, :-1]) + prior.embedding[stage, -1]
-    for layer, thresholds in enumerate(prior.thresholds[stage]):
+    embedding = prior.embedding[head, stage]
+    features = features + times(cells, embedding[:-1]) + embedding[-1]
+    for layer, thresholds in enumerate(prior.thresholds[head, stage]):
         codes = correlate(features, prior, ("analysis", stage, layer))
         codes -= thresholds
         np.maximum(codes, 0, out=codes)
         features += correlate(codes, prior, ("synthesis", stage, layer))
-    planes[0][:] += from_blocks(times(features, prior.readout[stage]), CELL)[:height, :width]
+    planes[0][:] += from_blocks(times(features, prior.readout[head, stage]), CELL)[:height, :width]
     return features
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from os import PathLike
 
 import numpy as np
 
@@ -11,14 +10,12 @@ from sparselens.inverse.block_lasso import apply_block_lasso
 from sparselens.inverse.covariance import Covariance, power_law, white
 from sparselens.inverse.lenslet import LensletStep
 from sparselens.inverse.prior import SparsePrior
-from sparselens.inverse.solver import apply_prior
-from sparselens.io.models import Model, load, load_shipped
+from sparselens.io.models import ModelSource, load_shipped, resolved
 from sparselens.learn import LearnedDictionary
 from sparselens.learn.incoherent import sensing_sketch
 from sparselens.optics import Response
 
 METHODS = ("default", "dlis", "wiener", "least-squares")
-ModelSource = Model | str | PathLike[str] | None
 
 _SAME_CAMERA = 0.15
 """The most that two sketches of one camera's matrix differ, between simulators or measurements."""
@@ -35,8 +32,10 @@ def choose_method(name: str | None, source: ModelSource, response: Response) -> 
     """Refuses a model that is for another method or another camera."""
     if name is not None and name not in METHODS:
         raise ValueError(f"unknown method {name!r}; the methods are {', '.join(METHODS)}")
-    model = load(source) if isinstance(source, str | PathLike) else source
+    model = resolved(source)
     if model is not None:
+        if not isinstance(model, SparsePrior | LearnedDictionary):
+            raise ValueError("the model is for another job; use one from `train plenoptic`")
         fitting = "default" if isinstance(model, SparsePrior) else "dlis"
         if name not in (None, fitting):
             raise ValueError(f"the model is for the method {fitting}, not {name}")
@@ -46,7 +45,8 @@ def choose_method(name: str | None, source: ModelSource, response: Response) -> 
 
     model = model or load_shipped("dlis" if name == "dlis" else "prior")
     if isinstance(model, SparsePrior):
-        return Method(power_law, partial(apply_prior, prior=model))
+        return Method(power_law, partial(LensletStep.refine, prior=model))
+    assert isinstance(model, LearnedDictionary)
     check_camera(model, response, "the shipped dlis model" if source is None else "the model")
     return Method(power_law, partial(apply_block_lasso, model=model))
 

@@ -1,11 +1,18 @@
-"""How close a picture is to its reference."""
+"""How close a picture or a cube is to its reference."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import as_image
+from sparselens._arrays import (
+    MOST_COLOURS,
+    Floats,
+    as_real,
+    full_scale_of,
+    require_finite,
+    require_image,
+)
 from sparselens.apps.plenoptic import crop_centre
 
 _SSIM_WINDOW = 11
@@ -16,43 +23,75 @@ class Comparison:
     psnr: float
     """In dB; infinite for equal pictures."""
     ssim: float
+    sam: float | None
+    """The mean angle between the spectra of a pixel, in degrees; None for grey."""
 
 
 def compare(
     reference: ArrayLike, image: ArrayLike, *, crop: bool = False, peak: float | None = None
 ) -> Comparison:
-    """PSNR, and SSIM with the Gaussian window of Wang et al. (2004).
+    """PSNR, SSIM with the Gaussian window of Wang et al. (2004), and the spectral angle.
 
     `crop` cuts the larger picture centrally to the size of the smaller, as `simulate` does.
-    `peak` is full scale: by default 1, or the reference's largest value if that is above 2.
-    If the reference lies between 0 and `peak`, the image is clipped to that range first.
+    `peak` is full scale: by default 1, or the reference's largest value if that is above 2 or it is
+    a cube. If the reference lies between 0 and `peak`, the image is clipped to that range first.
+    Masked values, and NaN in a cube, are left out.
     """
     from skimage.metrics import structural_similarity
 
-    truth, result = as_image(reference, "reference"), as_image(image, "image")
+    truth, result = aligned(reference, image, crop)
+    if min(truth.shape[:2]) < _SSIM_WINDOW:
+        raise ValueError(f"SSIM needs {_SSIM_WINDOW} pixels each way; the shape is {truth.shape}")
+    missing = np.isnan(truth)
+    if missing.all():
+        raise ValueError("the pictures have no valid value in common")
+    truth[missing] = result[missing] = 0
+    if peak is None:
+        is_cube = truth.shape[2] > MOST_COLOURS
+        peak = float(truth.max()) if truth.max() > (0 if is_cube else 2) else 1.0
+    if not peak > 0:
+        raise ValueError(f"peak must be positive; got {peak}")
+    if truth.min() >= 0 and truth.max() <= peak:
+        result = np.clip(result, 0, peak)
+
+    error = float(np.mean((truth - result) ** 2, where=~missing))
+    options = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
+    ssim, local = structural_similarity(truth, result, data_range=peak, full=True, **options)
+    return Comparison(
+        float(10 * np.log10(peak**2 / error)) if error else np.inf,
+        float(local[~missing].mean() if missing.any() else ssim),
+        _spectral_angle(truth, result) if truth.shape[2] > 1 else None,
+    )
+
+
+def aligned(reference: ArrayLike, image: ArrayLike, crop: bool) -> tuple[Floats, Floats]:
+    """Both as (height, width, channels) in the same units, with NaN where either has no data."""
+    names, arrays, tops = ("reference", "image"), [], []
+    for name, given in zip(names, (reference, image), strict=True):
+        stored = as_real(np.ma.getdata(given), name)
+        require_image(stored, name)
+        values = np.atleast_3d(np.where(np.ma.getmask(given), np.nan, stored.astype(float)))
+        may_lack = np.ma.is_masked(given) or values.shape[2] > MOST_COLOURS
+        require_finite(np.where(np.isnan(values), 0, values) if may_lack else values, name)
+        arrays.append(values)
+        tops.append(full_scale_of(stored.dtype))
+    # Integers beside floats that are plainly counts stay counts.
+    if not any(t == 1 and np.fmax.reduce(a, None) > 2 for a, t in zip(arrays, tops, strict=True)):
+        arrays = [array / top for array, top in zip(arrays, tops, strict=True)]
+    truth, result = arrays
     if crop:
         height, width = np.minimum(truth.shape[:2], result.shape[:2])
         truth, result = crop_centre(truth, height, width), crop_centre(result, height, width)
     if truth.shape != result.shape:
-        hint = "; crop compares their centres" if truth.shape[2:] == result.shape[2:] else ""
-        raise ValueError(f"the pictures differ in shape: {truth.shape} and {result.shape}{hint}")
-    if min(truth.shape[:2]) < _SSIM_WINDOW:
-        raise ValueError(f"SSIM needs {_SSIM_WINDOW} pixels each way; the shape is {truth.shape}")
-    if peak is None:
-        peak = float(truth.max()) if truth.max() > 2 else 1.0
-    if not peak > 0:
-        raise ValueError(f"peak must be positive; got {peak}")
-    truth, result = truth.astype(np.float64), result.astype(np.float64)
-    if truth.min() >= 0 and truth.max() <= peak:
-        result = np.clip(result, 0, peak)
+        hint = "; crop compares their centres" if truth.shape[2] == result.shape[2] else ""
+        shapes = f"{np.shape(reference)} and {np.shape(image)}"
+        raise ValueError(f"the pictures differ in shape: {shapes}{hint}")
+    missing = np.isnan(truth) | np.isnan(result)
+    truth[missing] = result[missing] = np.nan
+    return truth, result
 
-    error = float(np.mean((truth - result) ** 2))
-    ssim = structural_similarity(
-        truth,
-        result,
-        data_range=peak,
-        channel_axis=2 if truth.ndim == 3 else None,
-        gaussian_weights=True,
-        use_sample_covariance=False,
-    )
-    return Comparison(float(10 * np.log10(peak**2 / error)) if error else np.inf, float(ssim))
+
+def _spectral_angle(truth: Floats, result: Floats) -> float:
+    lengths = np.linalg.norm(truth, axis=2) * np.linalg.norm(result, axis=2)
+    cosines = np.sum(truth * result, axis=2)[lengths > 0] / lengths[lengths > 0]
+    return float(np.degrees(np.arccos(np.clip(cosines, -1, 1))).mean()) if cosines.size else 0.0

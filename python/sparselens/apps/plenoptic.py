@@ -1,24 +1,16 @@
-"""Simulate a plenoptic sensor image, and recover the object from one."""
+"""`simulate`, and what every plenoptic job needs to know of a camera."""
 
-from functools import lru_cache
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_image, to_blocks
-from sparselens._runtime import thread_count
-from sparselens.apps.methods import Method, ModelSource, choose_method
-from sparselens.inverse.covariance import Covariance
-from sparselens.inverse.exposure import measure_exposure
-from sparselens.inverse.lenslet import LensletInverse, LensletStep
+from sparselens.apps.layered import layers_of, simulate_layers
 from sparselens.io.cameras import read_camera
 from sparselens.optics import Camera, Response
 
 CameraSource = Camera | Response | str | PathLike[str] | None
-
-_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
-"""Orthonormal, so noise stays white, and it moves nearly all the detail into the first plane."""
 
 
 def simulate(
@@ -27,6 +19,8 @@ def simulate(
     camera: CameraSource = None,
     matrix: ArrayLike | None = None,
     snr: float | None = None,
+    photon_noise: bool = False,
+    depths: ArrayLike | None = None,
     seed: int = 0,
 ) -> Floats:
     """The rectified sensor image of `image`, cropped centrally to whole lenslets.
@@ -41,62 +35,32 @@ def simulate(
     snr : float, optional
         The RMS of the clean sensor image over the standard deviation of white noise, in dB.
         Without it there is no noise.
+    photon_noise : bool
+        Make that noise Poisson's, of the same mean variance.
+    depths : array_like, optional
+        In µm. `image` is then a volume, (depths, height, width). A camera with filters takes a
+        cube with their bands.
     """
-    response = response_of(camera, matrix)
-    scene = crop_to_blocks(as_image(image, "image"), response.block_size)
-    planes = np.moveaxis(np.atleast_3d(scene), 2, 0)
-    sensor = np.stack([response.forward(plane) for plane in planes], axis=2)
-    if snr is not None:
-        sensor += np.random.default_rng(seed).normal(0, _deviation(sensor, snr), sensor.shape)
-    return sensor.reshape(sensor.shape[: scene.ndim]).astype(scene.dtype, copy=False)
-
-
-def reconstruct(
-    sensor: ArrayLike,
-    *,
-    camera: CameraSource = None,
-    matrix: ArrayLike | None = None,
-    model: ModelSource = None,
-    method: str | None = None,
-    snr: float | None = None,
-    n_threads: int | None = None,
-) -> Floats:
-    """Recover the object, unclipped, from a rectified sensor image.
-
-    Parameters
-    ----------
-    sensor : array_like, shape (height, width) or (height, width, channels)
-        A whole number of superpixels each way. Three channels are taken as RGB.
-    camera, matrix
-        As for `simulate`.
-    model : SparsePrior, LearnedDictionary or path of a model file, optional
-        By default, the shipped model of the method.
-    method : {"default", "dlis", "wiener", "least-squares"}, optional
-        By default, the method of `model`.
-    snr : float, optional
-        In dB. By default it is measured.
-    """
-    response = response_of(camera, matrix)
-    chosen = choose_method(method, model, response)
-    image, threads = as_image(sensor, "sensor"), thread_count(n_threads)
-    size = response.superpixel_size
-    if image.shape[0] % size or image.shape[1] % size:
-        raise ValueError(
-            f"the sensor image is {image.shape[0]} pixels high and {image.shape[1]} wide, which is "
-            f"not a whole number of this camera's superpixels of {size}x{size}"
+    scene = as_image(image, "image")
+    if is_layered(camera, depths):
+        optics = camera_of(camera, matrix)
+        cube = np.atleast_3d(
+            scene if depths is None or scene.ndim == 2 else np.moveaxis(scene, 0, 2)
         )
-    noise = None if snr is None else _deviation(image, snr)
-
-    def solve(plane: Floats) -> Floats:
-        return _solve_plane(plane, response, chosen, noise, threads)
-
-    if image.ndim == 2:
-        return solve(image).astype(image.dtype, copy=False)
-    if image.shape[2] != 3:
-        return np.stack([solve(plane) for plane in np.moveaxis(image, 2, 0)], 2, dtype=image.dtype)
-    mixing = _OPPONENT.astype(image.dtype)
-    planes = [solve(np.einsum("ijc,c->ij", image, mix)) for mix in mixing]
-    return np.stack([sum(w * p for w, p in zip(mix, planes, strict=True)) for mix in mixing.T], 2)
+        stack = np.moveaxis(crop_to_blocks(cube, optics.samples_per_lenslet), 2, 0)
+        sensor = simulate_layers(stack, optics, layers_of(optics, depths), 0)
+    else:
+        response = response_of(camera, matrix)
+        planes = np.moveaxis(np.atleast_3d(crop_to_blocks(scene, response.block_size)), 2, 0)
+        sensor = np.stack([response.forward(plane) for plane in planes], axis=2)
+        sensor = sensor.reshape(sensor.shape[: scene.ndim])
+    rng = np.random.default_rng(seed)
+    if snr is not None and photon_noise and sensor.mean() > 0:
+        photon = deviation(sensor, snr) ** 2 / sensor.mean()
+        sensor = photon * rng.poisson(np.maximum(sensor, 0) / photon)
+    elif snr is not None:
+        sensor = sensor + rng.normal(0, deviation(sensor, snr), sensor.shape)
+    return sensor.astype(scene.dtype, copy=False)
 
 
 def one_value_a_lenslet(sensor: Floats) -> Floats:
@@ -111,11 +75,35 @@ def response_of(camera: CameraSource, matrix: ArrayLike | None) -> Response:
         if camera is not None:
             raise ValueError("give a camera or a matrix, not both")
         return Response.from_matrix(matrix)
-    if isinstance(camera, Response):
-        return camera
+    return camera if isinstance(camera, Response) else camera_of(camera).response()
+
+
+def camera_of(camera: CameraSource, matrix: ArrayLike | None = None) -> Camera:
+    if matrix is not None or isinstance(camera, Response):
+        raise ValueError("raw frames, views and depths need a camera's optics, not only a matrix")
     if camera is None:
-        return Camera.reference().response()
-    return (camera if isinstance(camera, Camera) else read_camera(camera)).response()
+        return Camera.reference()
+    return camera if isinstance(camera, Camera) else read_camera(camera)
+
+
+def is_layered(camera: CameraSource, depths: ArrayLike | None) -> bool:
+    return depths is not None or bool(
+        not isinstance(camera, Response) and camera_of(camera).filters
+    )
+
+
+def require_superpixels(image: Floats, size: int) -> None:
+    if image.shape[0] % size or image.shape[1] % size:
+        raise ValueError(
+            f"the sensor image is {image.shape[0]} pixels high and {image.shape[1]} wide, which is "
+            f"not a whole number of this camera's superpixels of {size}x{size}; "
+            "a raw frame needs its white frame"
+        )
+
+
+def superpixels_of(plane: Floats, size: int) -> Floats:
+    require_superpixels(plane, size)
+    return to_blocks(plane.astype(np.float32, copy=False), size)
 
 
 def crop_to_blocks(image: Floats, size: int) -> Floats:
@@ -133,33 +121,7 @@ def crop_centre(image: Floats, height: int, width: int) -> Floats:
     return image[top : top + height, left : left + width]
 
 
-def _deviation(sensor: Floats, snr: float) -> float:
+def deviation(sensor: Floats, snr: float) -> float:
     if not snr > -100:
         raise ValueError(f"snr must be a number of dB above -100; got {snr}")
     return float(np.sqrt(np.mean(np.square(sensor, dtype=np.float64))) * 10 ** (-snr / 20))
-
-
-def _solve_plane(
-    plane: Floats, response: Response, method: Method, noise: float | None, threads: int
-) -> Floats:
-    plane = np.ascontiguousarray(plane, np.float32)
-    size = response.superpixel_size
-    grid = (plane.shape[0] // size, plane.shape[1] // size)
-    exposure = measure_exposure(plane, response.system, noise, threads)
-
-    def inverse_for(dark_outside: bool) -> LensletInverse:
-        return _inverse(response, exposure.level, method.covariance, dark_outside, min(grid) == 1)
-
-    step = LensletStep(plane, grid, exposure, inverse_for, threads)
-    del plane
-    method.refine(step)
-    step.estimate *= exposure.contrast
-    return step.estimate
-
-
-@lru_cache(maxsize=8)
-def _inverse(
-    response: Response, level: int, covariance: Covariance, dark_outside: bool, thin: bool
-) -> LensletInverse:
-    filters = response.filters(level, covariance, dark_outside=dark_outside, thin=thin)
-    return LensletInverse(filters, response.system.noise_at(level))

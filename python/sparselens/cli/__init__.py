@@ -2,10 +2,22 @@
 
 import os
 import sys
+import warnings
 
 import typer
 
-from sparselens.cli import demo, inspect, plenoptic, train
+from sparselens.cli import (
+    captures,
+    classification,
+    compression,
+    cubes,
+    demo,
+    inspect,
+    photographs,
+    plenoptic,
+    restoration,
+    train,
+)
 from sparselens.cli.options import Failure, report
 
 app = typer.Typer(
@@ -16,7 +28,26 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (demo.demo, plenoptic.simulate, plenoptic.reconstruct, inspect.compare):
+for command in (
+    demo.demo,
+    plenoptic.simulate,
+    plenoptic.reconstruct,
+    captures.calibrate,
+    captures.views,
+    captures.refocus,
+    restoration.denoise,
+    restoration.inpaint,
+    restoration.deblur,
+    photographs.upscale,
+    photographs.enhance,
+    photographs.fuse,
+    cubes.spectral,
+    cubes.demosaic,
+    compression.compress,
+    compression.decompress,
+    classification.classify,
+    inspect.compare,
+):
     app.command()(command)
 app.add_typer(train.app, name="train")
 app.add_typer(inspect.show, name="show")
@@ -26,7 +57,10 @@ def main() -> None:
     # OpenBLAS's idle threads would spin for a while on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
-        app(prog_name="sparselens")
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda text, *_: print(f"note: {text}", file=sys.stderr)
+            app(prog_name="sparselens")
     except Failure as error:
         report(error)
         sys.exit(1)

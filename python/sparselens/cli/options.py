@@ -1,14 +1,17 @@
 """Options that several commands share, and how a command fails."""
 
 import sys
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from sparselens.optics import Response
 
+Image = Annotated[Path, Argument(help="A picture, or a folder of them.")]
+Variable = Annotated[str | None, Option(help="Which array of a MAT file to read.")]
 Output = Annotated[
     Path, Option("--output", "-o", help="Where to write. The extension picks the format.")
 ]
@@ -22,6 +25,10 @@ MatrixFile = Annotated[
         help="In place of a camera, one block's (pixels, samples) matrix, as .npy or TIFF.",
     ),
 ]
+Wavelengths = Annotated[
+    str | None, Option(help="Of the bands: FROM:TO, a list with commas, or a file of numbers.")
+]
+Scale = Annotated[int, Option(help="How many times the pixels, each way.")]
 Seed = Annotated[int, Option(min=0, help="One seed gives one result.")]
 Threads = Annotated[int | None, Option(min=1, help="By default, every core.")]
 Format = Annotated[
@@ -57,6 +64,10 @@ def protect(output: Path, *inputs: Path | None) -> None:
     """Refuse an output that would replace an input or a folder."""
     if output.is_dir():
         raise ValueError(f"{output} is a folder; give the name of a file")
-    for source in inputs:
-        if source and output.exists() and source.exists() and output.samefile(source):
-            raise ValueError(f"{output} is also an input; give another output")
+    from sparselens.io.images import files_read, files_written
+
+    written = [file for file in files_written(output) if file.exists()]
+    for source in inputs if written else ():
+        for read, target in product(files_read(source) if source else [], written):
+            if read.exists() and target.samefile(read):
+                raise ValueError(f"{target} is also an input; give another output")

@@ -1,20 +1,22 @@
 """`train`."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from sparselens.cli.batch import progress_bar
-from sparselens.cli.options import CameraFile, MatrixFile, Threads, protect
-
-if TYPE_CHECKING:
-    from sparselens.io.models import Model
+from sparselens.cli import classification, train_pairs
+from sparselens.cli.options import CameraFile, MatrixFile, Threads
+from sparselens.cli.training import (
+    CheckpointSeconds,
+    Compact,
+    Credit,
+    ModelOutput,
+    Resume,
+    RunSeed,
+    train_with_checkpoints,
+    training_files,
+)
 
 app = Typer(help="Learn a model from your own pictures.", no_args_is_help=True)
 
@@ -22,7 +24,7 @@ app = Typer(help="Learn a model from your own pictures.", no_args_is_help=True)
 @app.command()
 def plenoptic(
     images: Annotated[list[Path], Argument(help="Sharp pictures, or folders of them.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: ModelOutput,
     camera: CameraFile = None,
     matrix: MatrixFile = None,
     method: Annotated[
@@ -41,43 +43,32 @@ def plenoptic(
     snr: Annotated[
         float | None, Option(help="dlis: of the simulated measurements. By default 55.")
     ] = None,
+    p: Annotated[float | None, Option(help="dlis: the penalty's norm. By default 2.")] = None,
     literal: Annotated[
         bool, Option("--literal", help="dlis: the paper's Algorithm 1 as written.")
     ] = False,
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="default: start from random weights.")
     ] = False,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on from the checkpoint, or else from the output.")
-    ] = False,
-    checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30,
-    compact: Annotated[
-        bool, Option("--compact", help="Write float16, without the state that --resume needs.")
-    ] = False,
-    credit: Annotated[
-        str | None, Option(help="Whose pictures these are; kept in the model.")
-    ] = None,
-    seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30,
+    compact: Compact = False,
+    credit: Credit = None,
+    seed: RunSeed = None,
     threads: Threads = None,
 ) -> None:
     """Learn a model for `reconstruct`."""
     import sparselens as sl
-    from sparselens.apps.train import DEFAULT_STEPS
-    from sparselens.io.images import images_in, read_array
+    from sparselens.apps.train_plenoptic import DEFAULT_STEPS
+    from sparselens.io.images import read_array
 
-    files = [file for path in images for file in (images_in(path) if path.is_dir() else [path])]
-    protect(output, camera, matrix, *files)
-    checkpoint = output.with_name(f"{output.stem}.checkpoint.npz")
-    if checkpoint.exists() and not resume:
-        raise ValueError(f"{checkpoint} holds an unfinished run; add --resume, or delete it")
-    earlier = [file for file in (checkpoint, output) if resume and file.exists()]
-
-    given = {"batch_size": batch_size, "delta": delta, "snr": snr, "literal": literal or None}
+    files = training_files(images, output, camera, matrix)
+    given = {"batch_size": batch_size, "delta": delta, "snr": snr, "p": p}
+    given["literal"] = literal or None
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    with _monitor(
-        iterations or DEFAULT_STEPS.get(method), checkpoint, checkpoint_seconds
-    ) as callback:
-        model = sl.train_plenoptic(
+
+    def train(earlier: Any, callback: Any) -> Any:
+        return sl.train_plenoptic(
             {str(file): sl.io.read_image(file) for file in files},
             camera=camera,
             matrix=None if matrix is None else read_array(matrix),
@@ -85,41 +76,97 @@ def plenoptic(
             n_iter=iterations,
             n_atoms=atoms,
             from_scratch=from_scratch,
-            resume=sl.load(earlier[0]) if earlier else None,
+            resume=earlier,
             seed=seed,
             callback=callback,
             n_threads=threads,
             **options,
         )
-    if credit:
-        model = replace(model, about=model.about | {"credit": credit})
-    sl.save(model, output, compact=compact)
-    checkpoint.unlink(missing_ok=True)
-    print(f"Wrote {output} after {len(model.history)} iterations")
+
+    total = iterations or DEFAULT_STEPS.get(method)
+    train_with_checkpoints(train, total, output, resume, checkpoint_seconds, compact, credit)
 
 
-@contextmanager
-def _monitor(
-    total: int | None, checkpoint: Path, seconds: float
-) -> Iterator[Callable[[int, Callable[[], "Model"]], None]]:
-    """A learner's callback, which shows progress and writes checkpoints."""
-    from sparselens.io.models import save
+@app.command()
+def patches(
+    images: Annotated[list[Path], Argument(help="Clean pictures, or folders of them.")],
+    output: ModelOutput,
+    method: Annotated[
+        str, Option(help="ksvd, or default, which tunes the shipped prior and needs PyTorch.")
+    ] = "ksvd",
+    iterations: Annotated[
+        int | None, Option(min=1, help="By default 30 passes for ksvd, or else 2000 batches.")
+    ] = None,
+    atoms: Annotated[int | None, Option(min=1, help="ksvd: by default 256.")] = None,
+    init: Annotated[Path | None, Option(help="A model to start from.")] = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30,
+    compact: Compact = False,
+    credit: Credit = None,
+    seed: RunSeed = None,
+    threads: Threads = None,
+) -> None:
+    """Learn a prior for `denoise`, `inpaint` and `deblur`."""
+    import sparselens as sl
+    from sparselens.apps.train_patches import DEFAULT_STEPS
 
-    progress = progress_bar()
-    task = progress.add_task("Training", total=total)
-    saved_at = -seconds
+    files = training_files(images, output, init)
 
-    def callback(done: int, snapshot: Callable[[], "Model"]) -> None:
-        nonlocal saved_at
-        progress.update(task, completed=done)
-        progress.start()
-        if monotonic() - saved_at >= seconds:
-            save(snapshot(), checkpoint)
-            print(f"Iteration {done} of {total}: wrote {checkpoint}", file=sys.stderr)
-            saved_at = monotonic()
+    def train(earlier: Any, callback: Any) -> Any:
+        return sl.train_patches(
+            {str(file): sl.io.read_image(file) for file in files},
+            method=method,
+            n_iter=iterations,
+            n_atoms=atoms,
+            init=earlier or (None if init is None else sl.load(init)),
+            seed=seed,
+            callback=callback,
+            n_threads=threads,
+        )
 
-    try:
-        yield callback
-    finally:
-        if progress.live.is_started:
-            progress.stop()
+    total = iterations or DEFAULT_STEPS.get(method)
+    train_with_checkpoints(train, total, output, resume, checkpoint_seconds, compact, credit)
+
+
+@app.command()
+def filters(
+    images: Annotated[list[Path], Argument(help="Clean pictures, or folders of them.")],
+    output: ModelOutput,
+    count: Annotated[int, Option("--filters", min=1, max=1024, help="How many.")] = 64,
+    size: Annotated[int, Option(min=2, max=64, help="Their side.")] = 8,
+    alpha: Annotated[float, Option(help="The penalty, for pictures of full scale 1.")] = 0.05,
+    iterations: Annotated[int, Option(min=1, help="Batches in all.")] = 200,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30,
+    compact: Compact = False,
+    credit: Credit = None,
+    seed: RunSeed = None,
+    threads: Threads = None,
+) -> None:
+    """Learn filters for `--method convolutional` and `fuse`. Pictures are read as needed."""
+    import sparselens as sl
+    from sparselens.apps.detail_files import DetailFiles
+
+    pictures = DetailFiles(training_files(images, output), size)
+
+    def train(earlier: Any, callback: Any) -> Any:
+        if earlier is not None and not isinstance(earlier, sl.LearnedFilters):
+            raise ValueError("the model to resume is not one of filters")
+        return sl.learn_filters(
+            pictures,
+            count,
+            size,
+            alpha,
+            n_iter=max(0, iterations - (len(earlier.history) if earlier and earlier.state else 0)),
+            init=earlier,
+            seed=earlier.about["seed"] if earlier and seed is None else seed or 0,
+            callback=callback,
+            n_threads=threads,
+        )
+
+    train_with_checkpoints(train, iterations, output, resume, checkpoint_seconds, compact, credit)
+
+
+for command in (train_pairs.upscale, train_pairs.spectral, train_pairs.enhance):
+    app.command()(command)
+app.command("classify")(classification.train)

@@ -1,152 +1,121 @@
-"""The default reconstruction in PyTorch, so that its prior can be trained through it."""
+"""The solver in PyTorch, so that its prior can be trained through it."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sparselens.cnn.steps import Step
 from sparselens.inverse.prior import CELL, SparsePrior
-from sparselens.inverse.wiener import WienerFilters
 
-_CORRECTION_GAIN, _ERROR_GAIN = 4.0, 2.0
-"""Bring these inputs to the size of the picture's detail. A stored embedding includes them."""
-_INPUT_GAINS = torch.tensor([1.0, _CORRECTION_GAIN, _ERROR_GAIN]).repeat_interleave(CELL**2)[
-    :, None
-]
+_INPUT_GAINS = torch.tensor([1.0, 4.0, 2.0]).repeat_interleave(CELL**2)[:, None]
+"""Bring the correction and the hint to the size of the detail. A stored embedding includes them."""
 
 
-class DataStep:
-    """The Wiener correction for square batches of at least 3x3 blocks."""
+def random_prior(stages: int, layers: int, features: int) -> SparsePrior:
+    """A prior with one head, which starts close to changing nothing."""
 
-    def __init__(self, filters: WienerFilters, blocks: int) -> None:
-        self.blocks = blocks
-        self.analysis, self.filters, self.synthesis, coupling, errors = (
-            torch.tensor(getattr(filters, name))
-            for name in ("analysis", "filters", "synthesis", "coupling", "errors")
-        )
-        self.block_size = round(len(self.analysis) ** 0.5)
-        self.directions = coupling.shape[3]
-        self.coupling = coupling.permute(2, 3, 0, 1).flatten(1)
-        ranks = filters.ranks.ravel()
-        self.read = torch.cat([9 * torch.arange(rank) + cell for cell, rank in enumerate(ranks)])
-        places = [1] + [0] * (blocks - 2) + [2]
-        self.errors = self._image(errors[places][:, places])
+    def uniform(inputs: int, gain: float, *shape: int) -> Tensor:
+        return (2 * torch.rand(shape) - 1) * gain / inputs**0.5
 
-    def components(self, images: Tensor) -> Tensor:
-        n, size = self.blocks, self.block_size
-        return images.reshape(-1, n, size, n, size).transpose(2, 3).flatten(3) @ self.analysis
-
-    def __call__(self, missing: Tensor, noise: Tensor) -> Tensor:
-        """The correction to an estimate that is short of the truth by `missing`."""
-        n = self.blocks
-        sent = (self.components(missing) @ self.coupling).flatten(1, 2).mT
-        residual = functional.fold(sent, (n, n), 3, padding=1) + noise
-        around = functional.unfold(residual, 3, padding=1).mT.index_select(2, self.read)
-        grid = around.unflatten(1, (n, n))
-        spans = [(1, slice(0, 1)), (0, slice(1, -1)), (2, slice(n - 1, n))]
-        rows = [
-            torch.cat([grid[:, i, j].contiguous() @ self.filters[a, b] for b, j in spans], 2)
-            for a, i in spans
-        ]
-        return self._image(torch.cat(rows, 1) @ self.synthesis)
-
-    def _image(self, blocks: Tensor) -> Tensor:
-        n, size = self.blocks, self.block_size
-        return (
-            blocks.reshape(-1, n, n, size, size).transpose(2, 3).reshape(-1, 1, n * size, n * size)
-        )
+    inputs, filters = 3 * CELL**2, (stages, layers, 3, 3, features, features)
+    embedding = uniform(inputs, 1, 1, stages, inputs + 1, features)
+    embedding[..., :-1, :] *= _INPUT_GAINS
+    return SparsePrior(
+        embedding=embedding.numpy(),
+        analysis=uniform(9 * features, 1, *filters).numpy(),
+        thresholds=uniform(9 * features, 1, 1, stages, layers, features).numpy(),
+        synthesis=uniform(9 * features, 0.3, *filters).numpy(),
+        readout=uniform(features, 0.05, 1, stages, features, CELL**2).numpy(),
+    )
 
 
 class Unrolled(nn.Module):
-    """A `SparsePrior` between data steps, for pictures of unit contrast."""
+    """A `SparsePrior` between data steps. Heads that it lacks start as copies of its first."""
 
-    def __init__(self, stages: int, layers: int, features: int) -> None:
+    def __init__(self, prior: SparsePrior, n_heads: int) -> None:
         super().__init__()
+        self.stages, self.layers, features = prior.thresholds.shape[1:]
+        self.analysis, self.synthesis = (
+            _filters(torch.tensor(weights).reshape(-1, 3, 3, features, features))
+            for weights in (prior.analysis, prior.synthesis)
+        )
+        self.heads = nn.ModuleList(_Head(prior, head) for head in range(n_heads))
 
-        def convolutions(
-            count: int, inputs: int, outputs: int, size: int, bias: bool
-        ) -> list[nn.Conv2d]:
-            return [
-                nn.Conv2d(inputs, outputs, size, padding=size // 2, bias=bias) for _ in range(count)
-            ]
-
-        self.embedding = convolutions(stages, 3 * CELL**2, features, 1, True)
-        self.analysis = convolutions(stages * layers, features, features, 3, True)
-        self.synthesis = convolutions(stages * layers, features, features, 3, False)
-        self.readout = convolutions(stages, features, CELL**2, 1, False)
-        self.all = nn.ModuleList(self.embedding + self.analysis + self.synthesis + self.readout)
-        self.layers = layers
-        # Start close to the Wiener estimate.
-        for group, gain in [(self.synthesis, 0.3), (self.readout, 0.05)]:
-            for convolution in group:
-                convolution.weight.data *= gain
-
-    def forward(self, truth: Tensor, noise: Tensor, step: DataStep) -> tuple[Tensor, Tensor]:
-        """The estimate of `truth` from its noisy measurements, and the Wiener estimate."""
-        mean = truth.mean((1, 2, 3), keepdim=True)
-        estimate = first = mean + step(truth - mean, noise)
+    def forward(self, step: Step) -> Tensor:
+        head = self.heads[step.head]
+        assert isinstance(head, _Head)
+        estimate, size = step.first, step.first.shape[-1]
         features: Tensor | float = 0.0
-        size = truth.shape[-1]
-        for stage, (embed, read) in enumerate(zip(self.embedding, self.readout, strict=True)):
-            correction = step(truth - estimate, noise)
+        for stage in range(self.stages):
+            correction = step.correction(estimate)
             estimate = estimate + correction
-            cells = _cells(estimate, _CORRECTION_GAIN * correction, _ERROR_GAIN * step.errors)
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.training and _has_bfloat16()):
-                features = features + embed(cells)
-                for layer in range(stage * self.layers, (stage + 1) * self.layers):
-                    codes = self.analysis[layer](features).relu()
-                    features = features + self.synthesis[layer](codes)
-                change = read(features)
+            cells = _cells(estimate, correction, step.hint)
+            with torch.autocast("cpu", torch.bfloat16, enabled=self.training and has_bfloat16()):
+                embedded = functional.conv2d(cells, head.embedding[stage], head.constants[stage])
+                features = features + embedded
+                for k in range(stage * self.layers, (stage + 1) * self.layers):
+                    codes = functional.conv2d(features, self.analysis[k], head.biases[k], padding=1)
+                    added = functional.conv2d(codes.relu_(), self.synthesis[k], padding=1)
+                    features = added.add_(features)
+                change = functional.conv2d(features, head.readout[stage])
             estimate = estimate + functional.pixel_shuffle(change.float(), CELL)[..., :size, :size]
-        return estimate, first
+        return estimate
 
+    @torch.no_grad()
     def to_prior(self) -> SparsePrior:
-        def weights(group: list[nn.Conv2d]) -> Tensor:
-            return torch.stack([c.weight.detach().permute(2, 3, 1, 0) for c in group])
-
-        def biases(group: list[nn.Conv2d]) -> Tensor:
-            return torch.stack([c.bias.detach() for c in group if c.bias is not None])
-
-        shape = (len(self.embedding), self.layers)
-        inputs = weights(self.embedding)[:, 0, 0] * _INPUT_GAINS
-        embedding = torch.cat([inputs, biases(self.embedding)[:, None]], 1)
+        shape = (self.stages, self.layers)
+        heads = [head for head in self.heads if isinstance(head, _Head)]
+        inputs = torch.stack([_taps(head.embedding)[:, 0, 0] for head in heads]) * _INPUT_GAINS
+        constants = torch.stack([torch.stack(list(head.constants)) for head in heads])
+        biases = torch.stack([torch.stack(list(head.biases)) for head in heads])
         return SparsePrior(
-            embedding=embedding.numpy(),
-            analysis=weights(self.analysis).unflatten(0, shape).numpy(),
-            thresholds=-biases(self.analysis).unflatten(0, shape).numpy(),
-            synthesis=weights(self.synthesis).unflatten(0, shape).numpy(),
-            readout=weights(self.readout)[:, 0, 0].numpy(),
+            embedding=torch.cat([inputs, constants[:, :, None]], 2).numpy(),
+            analysis=_taps(self.analysis).unflatten(0, shape).numpy(),
+            thresholds=-biases.unflatten(1, shape).numpy(),
+            synthesis=_taps(self.synthesis).unflatten(0, shape).numpy(),
+            readout=torch.stack([_taps(head.readout)[:, 0, 0] for head in heads]).numpy(),
         )
 
-    @classmethod
-    def from_prior(cls, prior: SparsePrior) -> "Unrolled":
-        network = cls(*prior.thresholds.shape)
-        features = prior.thresholds.shape[2]
-        kernels = (-1, 3, 3, features, features)
-        inputs = prior.embedding[:, :-1] / _INPUT_GAINS.numpy()
-        for group, weights, biases in [
-            (network.embedding, inputs[:, None, None], prior.embedding[:, -1]),
-            (network.analysis, prior.analysis.reshape(kernels), -prior.thresholds),
-            (network.synthesis, prior.synthesis.reshape(kernels), prior.thresholds),
-            (network.readout, prior.readout[:, None, None], prior.thresholds),
-        ]:
-            for i, convolution in enumerate(group):
-                convolution.weight.data.copy_(torch.tensor(weights[i]).permute(3, 2, 0, 1))
-                if convolution.bias is not None:
-                    convolution.bias.data.copy_(torch.tensor(biases.reshape(-1, features)[i]))
-        return network
+
+class _Head(nn.Module):
+    def __init__(self, prior: SparsePrior, head: int) -> None:
+        super().__init__()
+        source = head if head < prior.n_heads else 0
+        embedding, thresholds, readout = (
+            torch.tensor(weights[source])
+            for weights in (prior.embedding, prior.thresholds, prior.readout)
+        )
+        if source != head:
+            readout *= 0.1
+        self.embedding = _filters((embedding[:, :-1] / _INPUT_GAINS)[:, None, None])
+        self.constants = nn.ParameterList(row.clone() for row in embedding[:, -1])
+        self.biases = nn.ParameterList(-row for row in thresholds.flatten(0, 1))
+        self.readout = _filters(readout[:, None, None])
 
 
-def _has_bfloat16() -> bool:
+def _filters(taps: Tensor) -> nn.ParameterList:
+    """(count, height, width, inputs, outputs) as channels-last weights of convolutions."""
+    return nn.ParameterList(
+        one.permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2) for one in taps
+    )
+
+
+def _taps(filters: nn.ParameterList) -> Tensor:
+    return torch.stack([weight.permute(2, 3, 1, 0) for weight in filters])
+
+
+def has_bfloat16() -> bool:
     """Without the instructions for it, bfloat16 is far slower than float32."""
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def _cells(estimate: Tensor, correction: Tensor, errors: Tensor) -> Tensor:
-    """Each cell's detail about the mean of the 3x3 cells around it, correction and error."""
+def _cells(estimate: Tensor, correction: Tensor, hint: Tensor) -> Tensor:
+    """Each cell's detail about the mean of the 3x3 cells around it, correction and hint."""
     extra = -estimate.shape[-1] % CELL
-    planes = torch.cat([estimate, correction, errors.expand_as(estimate)], 1)
+    planes = torch.cat([estimate, correction, hint.expand_as(estimate)], 1)
     if extra:
         planes = functional.pad(planes, (0, extra, 0, extra), mode="replicate")
     detail, rest = functional.pixel_unshuffle(planes, CELL).split([CELL**2, 2 * CELL**2], 1)
     around = functional.avg_pool2d(detail.mean(1, keepdim=True), 3, 1, 1, count_include_pad=False)
-    return torch.cat([detail - around, rest], 1).contiguous(memory_format=torch.channels_last)
+    cells = torch.cat([detail - around, rest], 1) * _INPUT_GAINS[..., None]
+    return cells.contiguous(memory_format=torch.channels_last)

@@ -48,6 +48,11 @@ class PreparedDictionary:
         self._kernels: dict[np.dtype[Any], _native.Prepared32] = {}
         self._kernel(atoms.dtype)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(n_atoms, n_features), or with `sensing`, (n_atoms, n_measurements)."""
+        return self._atoms.shape
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kernels": {}}
 

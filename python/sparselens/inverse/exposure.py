@@ -5,10 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparselens import _native
-from sparselens._arrays import Array, Floats
+from sparselens._arrays import Array, Floats, to_blocks
+from sparselens.inverse.covariance import between_blocks, power_law
 from sparselens.inverse.system import ReducedSystem
 
 _MOST_SUPERPIXELS, _MOST_PROBES = 400, 192
+_WEAK, _LEAST_WEAK = 2, 24
+"""A direction is weak when its signal is below this multiple of the noise."""
+_IMPLAUSIBLE = 3
+"""Fine detail seldom has this many times the contrast that the lenslets' means imply."""
 _LEVELS = np.arange(0, 120, 0.5)
 _LEVEL_STEP, _HIGHEST_LEVEL = 3, 75
 """Filters are designed for these steps of SNR. Past the highest, errors of the model dominate."""
@@ -24,12 +29,13 @@ class Exposure:
 
 
 def measure_exposure(
-    sensor: Floats, system: ReducedSystem, noise: float | None, threads: int
+    sensor: Floats, system: ReducedSystem, noise: float | None, threads: int, is_real: bool = False
 ) -> Exposure:
     """Fit ``variance = (contrast * gain)**2 + noise**2`` across the system's directions.
 
     The strong directions give the contrast. The weak ones hold only noise, which they measure
-    unless `noise` is given.
+    unless `noise` is given. A real frame may hold more than any flat object in focus could give;
+    that then counts as noise too.
     """
     size = system.superpixel_size
     shape = np.array(sensor.shape) // size
@@ -54,17 +60,44 @@ def measure_exposure(
     # The first direction holds the blocks' means, which say little about detail.
     detail = slice(min(1, len(probes) - 1), None)
     ratios = system.noise_at(0) * 10 ** (-_LEVELS / 20)
-    expected = np.add.outer(ratios**2, gains[detail] ** 2)
-    contrasts = np.sqrt(np.mean(variances[detail] / expected, axis=1)) + 1e-30
-    if noise is None:
-        best = np.argmin(2 * np.log(contrasts) + np.mean(np.log(expected), axis=1))
-    else:
-        best = np.argmin(np.abs(contrasts * ratios - noise))
+    variances, gains = variances[detail], gains[detail]
+    contrasts, best = _fit(variances, gains, ratios)
+    weak = gains < _WEAK * ratios[best]
+    if noise is None and np.count_nonzero(weak) >= _LEAST_WEAK:
+        # Pictures seldom keep their contrast down to the finest detail, so that is fitted apart.
+        fine_contrasts, fine_best = _fit(variances[weak], gains[weak], ratios)
+        noise = fine_contrasts[fine_best] * ratios[fine_best]
+    if noise is not None:
+        best = int(np.argmin(np.abs(contrasts * ratios - noise)))
     noise, contrast = float(contrasts[best] * ratios[best]), float(contrasts[best])
+    if (
+        is_real
+        and min(shape) > 2
+        and contrast > _IMPLAUSIBLE * (coarse := _coarse_contrast(sensor, system))
+    ):
+        noise = max(noise, float(np.sqrt(max(np.max(variances - (coarse * gains) ** 2), 0))))
+        best = int(np.argmin(np.abs(np.log(coarse * ratios / noise))))
+        contrast = noise / ratios[best]
     level = _LEVEL_STEP * round(_LEVELS[best] / _LEVEL_STEP)
     # The noise is known far better than the contrast, so the contrast takes up the rounding.
     contrast *= 10 ** ((level - _LEVELS[best]) / 20)
     return Exposure(mean, float(max(contrast, 1e-4 * abs(mean))), noise, min(level, _HIGHEST_LEVEL))
+
+
+def _coarse_contrast(sensor: Floats, system: ReducedSystem) -> float:
+    """The contrast that the differences between neighbouring blocks' means imply."""
+    gain = system.flat.sum(axis=(0, 1)) @ system.pixel_basis.sum(axis=1)
+    means = to_blocks(sensor, system.superpixel_size).sum(axis=2) / gain
+    own, beside = (between_blocks(power_law, system.block_size, 0, n).mean() for n in (0, 1))
+    steps = np.mean([np.mean(np.diff(means, axis=axis) ** 2) for axis in (0, 1)])
+    return float(np.sqrt(steps / (2 * (own - beside)))) + 1e-30
+
+
+def _fit(variances: Floats, gains: Floats, ratios: Floats) -> tuple[Floats, int]:
+    """The likeliest contrast at each ratio of noise to contrast, and the likeliest ratio."""
+    expected = np.add.outer(ratios**2, gains**2)
+    contrasts = np.sqrt(np.mean(variances / expected, axis=1)) + 1e-30
+    return contrasts, int(np.argmin(2 * np.log(contrasts) + np.mean(np.log(expected), axis=1)))
 
 
 def _spread(count: int, most: int) -> Array:

@@ -8,11 +8,16 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sparselens import _native
 from sparselens._arrays import Floats
 from sparselens.inverse.exposure import Exposure
+from sparselens.inverse.prior import LENSLET, SparsePrior
+from sparselens.inverse.solver import apply_prior
 from sparselens.inverse.wiener import WienerFilters
 
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
 """Light from outside must stand out from the noise, and from small errors of the model: it must
 reach this share of the object's brightness."""
+_LEAST_ERROR = 0.3
+"""The prior was trained on estimates with more error than this. It cannot improve much better
+ones, so its share of the result falls with their error."""
 
 
 class LensletInverse:
@@ -34,6 +39,9 @@ class LensletStep:
     frame. If that cannot explain the superpixels at the border, as when the sensor image was cut
     from a larger one, the light from outside is estimated and removed.
     """
+
+    head = LENSLET
+    hint: Floats
 
     def __init__(
         self,
@@ -73,8 +81,14 @@ class LensletStep:
         """Move the estimate toward the data."""
         self._apply(self.residual())
 
-    def expected_error(self) -> Floats:
-        return self.inverse.kernel.expected_error(*self.grid, self.threads)
+    def refine(self, prior: SparsePrior) -> None:
+        """Improve the Wiener estimate. The hint is the standard deviation of its error."""
+        self.hint = self.inverse.kernel.expected_error(*self.grid, self.threads)
+        share = (float(self.hint.mean()) / _LEAST_ERROR) ** 2
+        first = self.estimate.copy() if share < 1 else None
+        apply_prior(self, prior)
+        if first is not None:
+            self.estimate[:] = first + share * (self.estimate - first)
 
     def _apply(self, residual: Floats) -> None:
         self.inverse.kernel.correct(residual, self.estimate, self.correction, self.threads)

@@ -12,6 +12,10 @@ from sparselens._arrays import Array, Floats
 CELL = 4
 """The prior works on cells of CELL x CELL samples."""
 
+LENSLET, GREY, GUIDED = range(3)
+"""The heads, by the error that each removes: that of a lenslet camera's linear estimate; white
+noise; and white noise in a colour plane, given the brightness. A prior has the first few."""
+
 
 @dataclass(frozen=True, eq=False)
 class SparsePrior:
@@ -19,37 +23,42 @@ class SparsePrior:
 
     A stage embeds each cell in features ``h``. Each of its layers finds non-negative sparse codes
     ``c = max(analysis * h - thresholds, 0)`` and adds ``synthesis * c`` to ``h``, where ``*`` is a
-    3x3 correlation over cells. The features then give a change to the estimate.
+    3x3 correlation over cells. The features then give a change to the estimate. Every job shares
+    the dictionaries; a head holds the few weights that depend on the kind of error.
     """
 
     embedding: Floats
-    """(stages, 3 * CELL**2 + 1, features): detail, correction, error and a constant."""
+    """(heads, stages, 3 * CELL**2 + 1, features): detail, correction, hint and a constant."""
     analysis: Floats
     """(stages, layers, 3, 3, features, features), from features to codes."""
     thresholds: Floats
-    """(stages, layers, features)."""
+    """(heads, stages, layers, features)."""
     synthesis: Floats
     """(stages, layers, 3, 3, features, features), from codes to features."""
     readout: Floats
-    """(stages, features, CELL**2)."""
+    """(heads, stages, features, CELL**2)."""
     history: Array = field(default_factory=lambda: np.zeros(0, [("gain_db", float)]))
-    """For each training batch, the gain over the Wiener estimate."""
+    """For each training batch, the gain over the first estimate."""
     about: dict[str, Any] = field(default_factory=dict)
     """How it was trained, and on what."""
 
     def __post_init__(self) -> None:
-        stages, layers, features = self.thresholds.shape
+        heads, stages, layers, features = self.thresholds.shape
         filters = (stages, layers, 3, 3, features, features)
         shapes = [
-            (stages, 3 * CELL**2 + 1, features),
+            (heads, stages, 3 * CELL**2 + 1, features),
             filters,
             filters,
-            (stages, features, CELL**2),
+            (heads, stages, features, CELL**2),
         ]
         if shapes != [
             w.shape for w in (self.embedding, self.analysis, self.synthesis, self.readout)
         ]:
             raise ValueError("the shapes of the prior's weights do not agree")
+
+    @property
+    def n_heads(self) -> int:
+        return len(self.thresholds)
 
     @cached_property
     def kernel(self) -> _native.SparsePrior:

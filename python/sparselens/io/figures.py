@@ -1,7 +1,7 @@
 """Figures for people to look at. The extension picks the format, such as PNG, PDF or SVG."""
 
 from collections.abc import Mapping
-from math import ceil, isqrt, sqrt
+from math import ceil, isqrt, prod, sqrt
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,9 @@ from sparselens._arrays import Floats
 from sparselens.inverse.prior import CELL, SparsePrior
 from sparselens.io.files import FilePath, writing
 from sparselens.io.models import Model
+from sparselens.learn import CoupledDictionary, CoupledModel
+from sparselens.learn.weights import Weights
+from sparselens.optics import Calibration
 
 
 def draw_pictures(path: FilePath, pictures: Mapping[str, Floats]) -> None:
@@ -27,18 +30,26 @@ def draw_pictures(path: FilePath, pictures: Mapping[str, Floats]) -> None:
 
 def draw_atoms(path: FilePath, model: Model, count: int) -> None:
     """A mosaic of atoms, each at full contrast. A prior's are drawn as they reach the picture."""
+    if isinstance(model, Calibration) or model.about.get("method") == "cnn":
+        raise ValueError("this file has no atoms to draw")
     if isinstance(model, SparsePrior):
-        cells = np.einsum("slabkf,sfp->slkabp", model.synthesis, model.readout)
+        cells = np.einsum("slabkf,sfp->slkabp", model.synthesis, model.readout[0])
         atoms = cells.reshape(-1, 3, 3, CELL, CELL).swapaxes(2, 3).reshape(-1, 9 * CELL**2)
+    elif isinstance(model, Weights):
+        atoms = model.arrays[0].reshape(len(model.arrays[0]), -1)
+    elif isinstance(model, CoupledModel):
+        atoms = model.high[0] @ model.synthesis[0, -model.high.shape[2] :]
     else:
-        atoms = model.dictionary
+        atoms = model.high if isinstance(model, CoupledDictionary) else model.dictionary
     shown = atoms[np.linspace(0, len(atoms) - 1, min(count, len(atoms))).astype(int)]
     shown = shown / (np.abs(shown).max(axis=1, keepdims=True) + 1e-30)
     side = isqrt(shown.shape[1])
     figure = Figure((8, 8.3), layout="constrained")
     axes = figure.subplots()
-    if side**2 == shown.shape[1]:
-        axes.imshow(_mosaic(shown.reshape(-1, side, side)), cmap="gray", interpolation="nearest")
+    tile = model.about.get("shape", [side, side])
+    if prod(tile) == shown.shape[1]:
+        tiles = shown.reshape(len(shown), *tile[:2], -1).mean(axis=3)
+        axes.imshow(_mosaic(tiles), cmap="gray", interpolation="nearest")
         axes.set_axis_off()
     else:
         axes.imshow(shown, cmap="gray", interpolation="nearest", aspect="auto")
@@ -59,6 +70,59 @@ def draw_history(path: FilePath, model: Model) -> None:
         axes.plot([group.mean() for group in groups], means, marker=".", markersize=3)
         axes.set_ylabel(name)
     panels[-1].set_xlabel("iteration")
+    _save(figure, path)
+
+
+def draw_spectra(path: FilePath, truth: Floats, result: Floats, centres: Floats | None) -> None:
+    """The spectra of three pixels, chosen by their error, and the error in each band."""
+    truth, result = (np.ma.masked_invalid(x.reshape(-1, x.shape[2])) for x in (truth, result))
+    bands = np.arange(truth.shape[1]) if centres is None else centres
+    squares = (truth - result) ** 2
+    errors = squares.mean(axis=1)
+    order = np.ma.argsort(errors)[: errors.count()]
+    figure = Figure((12, 4.2), layout="constrained")
+    spectra, by_band = figure.subplots(1, 2)
+    for colour, (name, rank) in enumerate(
+        {"median": 0.5, "99th centile": 0.99, "worst": 1}.items()
+    ):
+        pixel = order[round(rank * (len(order) - 1))]
+        spectra.plot(bands, truth[pixel], f"C{colour}", label=f"{name} pixel")
+        spectra.plot(bands, result[pixel], f"C{colour}.", markersize=4)
+    spectra.set_title("Reference (lines) and result (dots)")
+    spectra.legend()
+    by_band.plot(bands, np.ma.sqrt(squares.mean(axis=0)), marker=".")
+    by_band.set(title="RMS error", ylim=0)
+    for axes in (spectra, by_band):
+        axes.set_xlabel("band" if centres is None else "wavelength")
+    _save(figure, path)
+
+
+def draw_confusion(path: FilePath, counts: list[list[int]], classes: list[str]) -> None:
+    side = min(24, 4 + 0.35 * len(classes))
+    figure = Figure((side, side), layout="constrained")
+    axes, table = figure.subplots(), np.array(counts)
+    axes.imshow(table / np.maximum(table.sum(axis=1, keepdims=True), 1), cmap="Blues", vmax=1.6)
+    for row, column in np.argwhere(table):
+        axes.text(column, row, str(table[row, column]), ha="center", va="center")
+    names = [str(name) for name in classes]
+    axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
+    axes.set_yticks(range(len(names)), names, parse_math=False)
+    axes.set(xlabel="predicted", ylabel="true", title="Held out")
+    _save(figure, path)
+
+
+def draw_grid(path: FilePath, calibration: Calibration) -> None:
+    """The centres over the white frame, whole and in two corners."""
+    white = np.atleast_3d(calibration.white).mean(axis=2)
+    figure = Figure((12, 8), layout="constrained")
+    panels = figure.subplot_mosaic("AAB;AAC")
+    for name, axes in panels.items():
+        axes.imshow(white, cmap="gray")
+        axes.plot(*calibration.centres.T[::-1], "r+", markersize=2 if name == "A" else 9)
+    (height, width), reach = white.shape, 5 * calibration.pitch
+    panels["A"].set_title(f"Pitch {calibration.pitch:.3f} px, rotation {calibration.rotation:.3f}°")
+    panels["B"].set(xlim=(-0.5, reach), ylim=(reach, -0.5))
+    panels["C"].set(xlim=(width - reach, width - 0.5), ylim=(height - 0.5, height - reach))
     _save(figure, path)
 
 
@@ -84,14 +148,12 @@ def draw_response(path: FilePath, blocks: Floats) -> None:
 
 
 def _mosaic(tiles: Floats) -> Floats:
-    """Square tiles in a near-square grid, with blank lines between them."""
+    """Tiles in a near-square grid, with blank lines between them."""
     columns = ceil(sqrt(len(tiles)))
     spare = -len(tiles) % columns
     padded = np.pad(tiles, [(0, spare), (0, 1), (0, 1)], constant_values=np.nan)
-    side = padded.shape[1]
-    return (
-        padded.reshape(-1, columns, side, side).swapaxes(1, 2).reshape(-1, columns * side)[:-1, :-1]
-    )
+    grid = padded.reshape(-1, columns, *padded.shape[1:]).swapaxes(1, 2)
+    return grid.reshape(-1, columns * padded.shape[2])[:-1, :-1]
 
 
 def _save(figure: Figure, path: FilePath) -> None:

@@ -1,196 +1,220 @@
-"""Pictures and matrices. A file's extension picks its format, and floats have full scale 1."""
+"""Pictures, cubes and matrices. An extension picks the format, and floats have full scale 1."""
 
-import struct
-import zlib
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import replace
+from importlib import import_module
 from math import prod
 from pathlib import Path
-from typing import BinaryIO
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image, as_real
-from sparselens.io.files import FilePath, Refused, reading, writing
+from sparselens._arrays import Array, Floats, as_real, full_scale_of, require_image, row_bands
+from sparselens.io.files import FilePath, Refused, reading
+from sparselens.io.formats import envi
+from sparselens.io.picture import Picture as Picture
+from sparselens.io.picture import Rows
 
-MOST_VALUES = 1 << 30
-_FULL_SCALE_KEY = "sparselens:full_scale"
+_FORMATS = {
+    ".png": "png",
+    ".tif": "tiff",
+    ".tiff": "tiff",
+    ".npy": "npy",
+    ".jpg": "jpeg",
+    ".jpeg": "jpeg",
+    ".mat": "mat",
+    ".hdr": "envi",
+    ".bmp": "jpeg",
+}
+_READ_ONLY = ".bmp"
+_FOR_VIEWING = ("png", "jpeg")
+_WITH_ALPHA = ("png", "tiff")
 
 
-def read_image(path: FilePath) -> Floats:
+def read_picture(path: FilePath, variable: str | None = None) -> Picture:
+    """Read a file with its alpha, wavelengths and tags. `variable` names an array in a MAT file."""
+    Path(path).stat()
+    name = _format_of(path)
+    if name is None and len(envi.existing_pair(Path(path))) < 2:
+        raise ValueError(f"{path}: cannot read this format; use one of {', '.join(_FORMATS)}")
+    with reading(path, f"a {Path(path).suffix.lower()} file") as file:
+        picture: Picture = _module(name or "envi").read(Path(path), file, variable)
+    as_real(picture.stored, str(path))
+    return picture
+
+
+def read_image(path: FilePath, variable: str | None = None) -> Floats:
     """Read a picture upright, without alpha, as (height, width) or (height, width, channels)."""
-    values = read_array(path)
-    if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
-        values = np.divide(values, np.iinfo(values.dtype).max, dtype=np.float32)
-    return as_image(values, str(path))
+    return values_of(read_picture(path, variable), path)
 
 
 def read_array(path: FilePath) -> Array:
     """Read the values of a picture or a matrix in the type that the file has."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _READERS:
-        Path(path).stat()
-        raise ValueError(f"{path}: cannot read this format; use one of {', '.join(_READERS)}")
-    with reading(path, f"a {suffix} file") as file:
-        values = _READERS[suffix](file)
-    return as_real(values, str(path))
+    return np.asarray(read_picture(path).stored)
 
 
-def write_image(path: FilePath, image: ArrayLike, *, full_scale: float = 1.0) -> None:
-    """Write unclipped floats to .npy and TIFF, 16 bits to PNG, and 8 bits to JPEG.
+def values_of(picture: Picture, path: FilePath) -> Floats:
+    require_image(picture.stored, str(path))
+    try:
+        return picture.values()
+    except Refused as error:
+        raise ValueError(f"{path}: {error}") from None
 
-    A PNG's largest value stands for `full_scale`, which it records if that is not 1.
+
+def write_image(
+    path: FilePath,
+    image: ArrayLike,
+    *,
+    like: Picture | None = None,
+    full_scale: float | None = None,
+) -> None:
+    """Write a picture with the bit depth, alpha, wavelengths and tags of `like`, where they fit.
+
+    Without `like`, PNG gets 16 bits, JPEG 8, and the others unclipped floats, which .npy always
+    gets. A PNG's largest value stands for `full_scale`, which it records if that is not 1. By
+    default that is 1, or the picture's largest value if that is above 2. Masked values and NaN are
+    written as no-data.
     """
-    check_writable(path)
-    values = as_image(image, "image")
+    values = image if isinstance(image, np.ma.MaskedArray) else as_real(image, "image")
+    require_image(values, "image")
+    top = full_scale_of(values.dtype)
+    floats = np.result_type(values.dtype, np.float32)
+    bands = (as_real(values[rows], "image") / floats.type(top) for rows in row_bands(values.shape))
+    if full_scale is None:
+        full_scale = like.full_scale if like else 1.0
+        if _format_of(path) in _FOR_VIEWING and (peak := float(np.max(values)) / top) > 2:
+            full_scale = max(full_scale, peak)
+    like = replace(like or Picture(np.empty(0, np.float32)), full_scale=full_scale)
+    write_rows(path, Rows(values.shape, floats, bands), like)
+
+
+def write_rows(path: FilePath, rows: Rows, like: Picture, *, counts: bool = False) -> None:
+    """Write floats band by band. With `counts` they are in the units of ``like.stored``."""
+    name, channels = check_writable(path), prod(rows.shape[2:])
+    if name in _FOR_VIEWING and channels not in (1, 3):
+        raise ValueError(f"{path}: {channels} channels need .tif, .npy, .hdr or .mat")
+    dtype = _stored_type(name, like, rows.dtype)
+    gain = 1.0
+    if full_scale_of(dtype) > 1:
+        gain = full_scale_of(dtype) / (
+            full_scale_of(like.stored.dtype) if counts else like.full_scale
+        )
+    no_data = like.no_data if name in ("tiff", "envi") else None
+    if no_data is not None and dtype.kind == "f" and like.stored.dtype.kind != "f":
+        no_data = np.nan
+
+    def stored(bands: Iterable[Floats], gain: float, no_data: float | None) -> Iterable[Array]:
+        return (_convert(band, dtype, gain, no_data, path) for band in bands)
+
+    alpha = None
+    if like.alpha is not None and name in _WITH_ALPHA:
+        opacity = _resized(like.alpha / np.float32(full_scale_of(like.alpha.dtype)), rows.shape)
+        alpha = _convert(opacity, dtype, full_scale_of(dtype), None, path)
+    _module(name).write(
+        Path(path),
+        Rows(rows.shape, dtype, stored(rows.bands, gain, no_data)),
+        replace(like, alpha=alpha, no_data=no_data),
+    )
+
+
+def write_labels(path: FilePath, labels: Array, source: Picture) -> None:
+    """Whole numbers as they are, at the place on the map of the picture that they label."""
+    if check_writable(path) == "jpeg":
+        raise ValueError(f"{path}: JPEG would change the labels; use .png or .tif")
+    like = replace(source.for_bands(None), stored=labels, alpha=None, no_data=None, full_scale=1)
+    write_rows(
+        path, Rows(labels.shape, labels.dtype, [labels.astype(np.float32)]), like, counts=True
+    )
+
+
+def files_in(sources: list[Path]) -> list[Path]:
+    """The files named, and the pictures in the folders named."""
+    return [file for path in sources for file in (images_in(path) if path.is_dir() else [path])]
+
+
+def check_writable(path: FilePath) -> str:
+    """The name of the format that `path` would be written in."""
     suffix = Path(path).suffix.lower()
-    if suffix in (".png", ".jpg", ".jpeg"):
-        if values.shape[2:] not in ((), (1,), (3,)):
-            raise ValueError(f"{path}: {values.shape[2]} channels need .npy or .tif")
-        values = values.squeeze(2) if values.shape[2:] == (1,) else values
-    with writing(path) as file:
-        _WRITERS[suffix](file, values, full_scale)
+    name = "envi" if suffix and suffix in envi.DATA_SUFFIXES else _FORMATS.get(suffix)
+    if name is None or suffix == _READ_ONLY:
+        choices = ", ".join(known for known in _FORMATS if known != _READ_ONLY)
+        raise ValueError(f"{path}: cannot write this format; use one of {choices}")
+    return name
 
 
-def check_writable(path: FilePath) -> None:
-    if Path(path).suffix.lower() not in _WRITERS:
-        raise ValueError(f"{path}: cannot write this format; use one of {', '.join(_WRITERS)}")
+def holds_alpha(path: FilePath) -> bool:
+    return _format_of(path) in _WITH_ALPHA
 
 
-def images_in(folder: FilePath) -> list[Path]:
+def files_read(path: Path) -> list[Path]:
+    return envi.existing_pair(path) if _format_of(path) in ("envi", None) else [path]
+
+
+def files_written(path: Path) -> list[Path]:
+    is_envi = path.suffix.lower() in (".hdr", *filter(None, envi.DATA_SUFFIXES))
+    return envi.pair_to_write(path) if is_envi else [path]
+
+
+def images_in(folder: FilePath, suffixes: Iterable[str] = _FORMATS) -> list[Path]:
     """The pictures in a folder, by name. Hidden files and other formats are skipped."""
     files = [file for file in sorted(Path(folder).iterdir()) if not file.name.startswith(".")]
-    images = [file for file in files if file.suffix.lower() in _READERS and not file.is_dir()]
+    images = [file for file in files if file.suffix.lower() in suffixes and not file.is_dir()]
     if not images:
-        raise ValueError(f"{folder}: the folder has no {', '.join(_READERS)} files")
+        raise ValueError(f"{folder}: the folder has no {', '.join(suffixes)} files")
     return images
 
 
-def _check_size(*shape: int) -> None:
-    if prod(shape) > MOST_VALUES:
-        raise Refused(f"its shape {shape} is past the limit of {MOST_VALUES} values")
+def partner_of(file: Path, others: list[Path]) -> Path:
+    """The one among the files of another folder that has the same name, or else the same stem."""
+    for part in ("name", "stem"):
+        if len(found := [o for o in others if getattr(o, part) == getattr(file, part)]) == 1:
+            return found[0]
+    raise ValueError(f"{file}: {others[0].parent} needs one file named {file.stem}")
 
 
-def _without_alpha(pixels: Array) -> Array:
-    if pixels.ndim == 2:
-        return pixels
-    return pixels[..., 0] if pixels.shape[2] <= 2 else pixels[..., :3]
+def _format_of(path: FilePath) -> str | None:
+    return _FORMATS.get(Path(path).suffix.lower())
 
 
-def _upright(pixels: Array, orientation: int) -> Array:
-    """Apply an EXIF or TIFF orientation."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    return pixels[
-        :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1
-    ]
+def _module(name: str) -> ModuleType:
+    return import_module(f"sparselens.io.formats.{name}")
 
 
-def _read_npy(file: BinaryIO) -> Array:
-    mapped = np.lib.format.open_memmap(file.name, "r")
-    _check_size(*mapped.shape)
-    return np.lib.format.read_array(file, allow_pickle=False)
+def _stored_type(name: str, like: Picture, floats: np.dtype[Any]) -> np.dtype[Any]:
+    source = like.stored.dtype.newbyteorder("=")
+    if name in _FOR_VIEWING:
+        return np.dtype(np.uint8 if name == "jpeg" or source == np.uint8 else np.uint16)
+    # Only a PNG can say what its largest value stands for, and MAT has no no-data value but NaN.
+    lacks_no_data = name == "mat" and like.no_data is not None
+    if name == "npy" or like.full_scale != 1 or lacks_no_data or source.kind == "b":
+        return floats
+    return np.promote_types(source, np.float32 if source.kind == "f" else np.uint8)
 
 
-def _read_png(file: BinaryIO) -> Array:
-    from imagecodecs import png_decode
-    from PIL.PngImagePlugin import PngImageFile
-
-    # Pillow reads the header, but would drop 16-bit colour to 8 bits.
-    header = PngImageFile(file)
-    _check_size(header.height, header.width, len(header.getbands()))
-    orientation = header.getexif().get(0x0112, 1) if "exif" in header.info else 1
-    file.seek(0)
-    pixels = _upright(_without_alpha(png_decode(file.read())), orientation)
-    if _FULL_SCALE_KEY in header.info:
-        return pixels * np.float32(float(header.info[_FULL_SCALE_KEY]) / np.iinfo(pixels.dtype).max)
-    return pixels
-
-
-def _read_tiff(file: BinaryIO) -> Array:
-    from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
-
-    with TiffFile(file) as tiff:
-        series, page = tiff.series[0], tiff.pages.first
-        _check_size(*series.shape)
-        if set(series.axes) - set("YXSC") or series.ndim > 3:
-            raise Refused(f"it is a stack of shape {series.shape}; give one picture a file")
-        pixels = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
-        orientation = page.tags.valueof("Orientation", 1)
-        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            return _upright(page.colormap.T[pixels], orientation)
-    # The JPEG codec gives RGB.
-    as_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
-    if page.photometric > PHOTOMETRIC.RGB and not as_rgb:
-        raise Refused("its colours are neither grey nor RGB; convert it first")
-    if any(page.extrasamples):
-        pixels = _without_alpha(pixels)
-    if pixels.dtype.kind in "ub" and page.bitspersample <= 16:
-        pixels = np.divide(pixels, 2**page.bitspersample - 1, dtype=np.float32)
-        if page.photometric == PHOTOMETRIC.MINISWHITE:
-            pixels = 1 - pixels
-    return _upright(pixels, orientation)
+def _convert(
+    values: Floats, dtype: np.dtype[Any], gain: float, no_data: float | None, path: FilePath
+) -> Array:
+    missing = np.isnan(values)
+    if dtype.kind != "f":
+        if no_data is None and missing.any():
+            raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif, .hdr or .npy")
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = np.clip(np.rint(values * gain), low, high)
+        if no_data is not None:
+            # A real value must not turn into the one that stands for none.
+            values[values == no_data] += 1 if no_data < high else -1
+    if no_data is not None:
+        values = np.where(missing, no_data, values)
+    return np.ascontiguousarray(values, dtype)
 
 
-def _read_with_pillow(file: BinaryIO) -> Array:
+def _resized(opacity: Floats, shape: tuple[int, ...]) -> Floats:
+    if opacity.shape == shape[:2]:
+        return opacity
     from PIL import Image
 
-    with Image.open(file, formats=["JPEG", "BMP"]) as picture:
-        pixels = np.asarray(picture.convert("L" if picture.mode in ("1", "L") else "RGB"))
-        return _upright(pixels, picture.getexif().get(0x0112, 1))
-
-
-def _quantise(values: Floats, full_scale: float, dtype: type[np.uint8 | np.uint16]) -> Array:
-    top = np.iinfo(dtype).max
-    return np.clip(values * (top / full_scale) + 0.5, 0, top).astype(dtype, order="C")
-
-
-def _write_npy(file: BinaryIO, values: Floats, full_scale: float) -> None:
-    np.save(file, values)
-
-
-def _write_tiff(file: BinaryIO, values: Floats, full_scale: float) -> None:
-    from tifffile import imwrite
-
-    colours = "rgb" if values.shape[2:] == (3,) else "minisblack"
-    layout = "contig" if values.ndim == 3 and values.shape[2] > 1 else None
-    imwrite(file, values.astype(np.float32, copy=False), photometric=colours, planarconfig=layout)
-
-
-def _write_png(file: BinaryIO, values: Floats, full_scale: float) -> None:
-    from imagecodecs import PNG, png_encode
-
-    # The low bytes are noise, so searching for matches or filters would only cost time.
-    pixels = _quantise(values, full_scale, np.uint16)
-    data = png_encode(pixels, level=1, strategy=PNG.STRATEGY.HUFFMAN_ONLY, filter=PNG.FILTER.SUB)
-    header_size = 33
-    file.write(data[:header_size])
-    if full_scale != 1:
-        chunk = f"tEXt{_FULL_SCALE_KEY}\0{full_scale!r}".encode()
-        file.write(struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)))
-    file.write(data[header_size:])
-
-
-def _write_jpeg(file: BinaryIO, values: Floats, full_scale: float) -> None:
-    from PIL import Image
-
-    Image.fromarray(_quantise(values, full_scale, np.uint8)).save(file, "JPEG", quality=95)
-
-
-_READERS: dict[str, Callable[[BinaryIO], Array]] = {
-    ".png": _read_png,
-    ".tif": _read_tiff,
-    ".tiff": _read_tiff,
-    ".npy": _read_npy,
-    ".jpg": _read_with_pillow,
-    ".jpeg": _read_with_pillow,
-    ".bmp": _read_with_pillow,
-}
-_WRITERS: dict[str, Callable[[BinaryIO, Floats, float], None]] = {
-    ".png": _write_png,
-    ".tif": _write_tiff,
-    ".tiff": _write_tiff,
-    ".npy": _write_npy,
-    ".jpg": _write_jpeg,
-    ".jpeg": _write_jpeg,
-}
+    return np.asarray(
+        Image.fromarray(opacity).resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
+    )

@@ -3,20 +3,35 @@
 import json
 from dataclasses import fields
 from functools import cache
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from sparselens import _native
 from sparselens._arrays import Array
+from sparselens.codec.model import make_codec
 from sparselens.inverse.prior import SparsePrior
 from sparselens.io.files import FilePath, Refused, reading, writing
-from sparselens.learn import LearnedDictionary
+from sparselens.learn import CoupledDictionary, CoupledModel, LearnedDictionary, LearnedFilters
+from sparselens.learn.weights import Weights
+from sparselens.optics import Calibration
 
-Model = LearnedDictionary | SparsePrior
+Model = LearnedDictionary | SparsePrior | CoupledDictionary | CoupledModel | Calibration | Weights
+ModelSource = Model | FilePath | None
 
 FORMAT_VERSION = 1
-_KINDS: dict[str, type[Model]] = {"dictionary": LearnedDictionary, "prior": SparsePrior}
+_KINDS: dict[str, type[Model]] = {
+    "calibration": Calibration,
+    "weights": Weights,
+    "filters": LearnedFilters,
+    "dictionary": LearnedDictionary,
+    "prior": SparsePrior,
+    "coupled dictionary": CoupledDictionary,
+    "coupled model": CoupledModel,
+}
 _MOST_BYTES = 8 << 30
+_SHIPPED = Path(__file__).parents[1] / "models"
 
 
 def save(model: Model, path: FilePath, *, compact: bool = False) -> None:
@@ -26,8 +41,9 @@ def save(model: Model, path: FilePath, *, compact: bool = False) -> None:
         raise TypeError(f"cannot save a {type(model).__name__}; give the result of a learner")
     arrays = {name: getattr(model, name) for name in _weight_names(type(model))}
     if compact:
-        arrays = {name: array.astype(np.float16) for name, array in arrays.items()}
-    elif isinstance(model, LearnedDictionary):
+        rounded = set(arrays) - set(getattr(model, "EXACT", ()))
+        arrays |= {name: arrays[name].astype(np.float16) for name in rounded}
+    elif isinstance(model, LearnedDictionary | CoupledDictionary):
         arrays |= {f"state.{name}": array for name, array in model.state.items()}
     header = json.dumps({"kind": kinds[0], "about": model.about})
     with writing(path) as file:
@@ -61,9 +77,31 @@ def load(path: FilePath) -> Model:
             return kind(**parts, **extra, history=stored["history"], about=header["about"])  # type: ignore[arg-type]
 
 
+def resolved(source: ModelSource) -> Model | None:
+    """A model given as itself, or as the path of its file."""
+    if source is None or isinstance(source, Model):
+        return source
+    if not isinstance(source, str | PathLike):
+        raise TypeError(f"model must be a model or a path; got a {type(source).__name__}")
+    return load(source)
+
+
 @cache
 def load_shipped(name: str) -> Model:
-    return load(Path(__file__).parents[1] / "models" / f"{name}.npz")
+    return load(_SHIPPED / f"{name}.npz")
+
+
+@cache
+def load_codec(version: int) -> _native.Codec:
+    """The frozen model of this version of compressed files."""
+    with np.load(_SHIPPED / "frozen" / f"codec-v{version}.npz") as arrays:
+        return make_codec(arrays)
+
+
+@cache
+def load_codec_filters(version: int) -> Array:
+    with np.load(_SHIPPED / "frozen" / f"filters-v{version}.npz") as arrays:
+        return arrays["dictionary"].astype(np.float32).reshape(-1, 8, 8)
 
 
 def _weight_names(kind: type[Model]) -> list[str]:

@@ -31,6 +31,7 @@ def dlis(
     n_iter: int = 100,
     batch_size: int | None = None,
     literal: bool = False,
+    p: float = 2,
     init: Init = None,
     seed: int = 0,
     callback: Callback | None = None,
@@ -64,6 +65,9 @@ def dlis(
     literal : bool
         Run the paper's Algorithm 1 as written: from random atoms, with none of the defaults above,
         and with A and `delta` as they are. Most of its atoms fall out of use.
+    p : float
+        From 2 to 16. The penalty is ``N * mean(|D A.T|**p)**(2 / p)`` over the N entries, so a
+        larger p bears on the most coherent pairs, and 2 gives the Frobenius norm.
     init : array_like or LearnedDictionary, optional
         Starting atoms, or an earlier result to resume from.
     callback : callable, optional
@@ -74,7 +78,7 @@ def dlis(
     state, history = starting_state(init, "dlis")
     n_atoms, seed = as_count(n_atoms, "n_atoms"), as_count(seed, "seed")
     learner = _native.make_dlis(
-        rows, matrix, n_atoms, delta, snr, alpha, batch_size, seed, literal, state, threads
+        rows, matrix, n_atoms, delta, snr, alpha, batch_size, seed, literal, p, state, threads
     )
     about = {
         "learner": "dlis",
@@ -83,6 +87,7 @@ def dlis(
         "alpha": None if alpha is None else float(alpha),
         "batch_size": None if batch_size is None else int(batch_size),
         "literal": bool(literal),
+        "p": float(p),
         "seed": seed,
         "sensing_shape": list(matrix.shape),
         "sensing_sketch": sensing_sketch(matrix).tolist(),

@@ -20,7 +20,7 @@ def learn_dictionary(
     alpha: float,
     *,
     n_iter: int | None = None,
-    batch_size: int = 512,
+    batch_size: int | None = None,
     positive: bool = False,
     init: Init = None,
     seed: int = 0,
@@ -40,6 +40,8 @@ def learn_dictionary(
         the next batch as it is, and only that batch is held. The first gives the starting atoms.
     n_iter : int, optional
         Mini-batches to run in this call. By default 500, or the whole of a stream.
+    batch_size : int, optional
+        By default two signals an atom, and at least 512.
     positive : bool
         Keep the codes at or above zero.
     """
@@ -52,9 +54,9 @@ def learn_dictionary(
         raise ValueError("signals is empty: the stream has no rows")
 
     state, history = starting_state(init, "online")
-    sizes = as_count(n_atoms, "n_atoms"), as_count(batch_size, "batch_size")
+    batch_size = None if batch_size is None else as_count(batch_size, "batch_size")
     learner = _native.make_online(
-        rows, sizes[0], alpha, sizes[1], bool(positive), seed, state, threads
+        rows, as_count(n_atoms, "n_atoms"), alpha, batch_size, bool(positive), seed, state, threads
     )
     if stream:
         batches = islice(chain([rows], filter(len, stream)), limit)
@@ -66,7 +68,7 @@ def learn_dictionary(
     about = {
         "learner": "online",
         "alpha": float(alpha),
-        "batch_size": sizes[1],
+        "batch_size": batch_size,
         "positive": bool(positive),
         "seed": seed,
     }

@@ -14,6 +14,7 @@ def ksvd(
     n_nonzero: int,
     *,
     n_iter: int = 40,
+    max_error: float | None = None,
     incoherence: float = 0.0,
     init: Init = None,
     seed: int = 0,
@@ -25,6 +26,7 @@ def ksvd(
     Each of the `n_iter` passes codes all the signals by `omp` with the forward rule, and then
     refits each atom together with its codes. Unused and twin atoms are replaced. Without
     `incoherence`, an atom that serves for two is also split, in place of one that is nearly spare.
+    A signal takes fewer than `n_nonzero` atoms if its residual falls to a norm of `max_error`.
     `init` and `callback` are as in `dlis`.
     """
     rows, threads = as_rows(signals, "signals"), thread_count(n_threads)
@@ -32,11 +34,12 @@ def ksvd(
     n_nonzero, seed = as_count(n_nonzero, "n_nonzero"), as_count(seed, "seed")
     state, history = starting_state(init, "ksvd")
     learner = _native.make_ksvd(
-        rows, as_count(n_atoms, "n_atoms"), n_nonzero, incoherence, seed, state, threads
+        rows, as_count(n_atoms, "n_atoms"), n_nonzero, incoherence, seed, max_error, state, threads
     )
     about = {
         "learner": "ksvd",
         "n_nonzero": n_nonzero,
+        "max_error": None if max_error is None else float(max_error),
         "incoherence": float(incoherence),
         "seed": seed,
     }

@@ -58,21 +58,20 @@ def starting_state(init: Init, learner: str) -> tuple[_native.LearnerState, Arra
 
 
 def run_steps(
-    learner: _native.Learner,
+    learner: _native.Learner | _native.FilterLearner32,
     steps: Iterable[dict[str, float]],
     history: Array,
     about: dict[str, Any],
     dtype: DTypeLike,
-    callback: Callback | None,
-) -> LearnedDictionary:
+    callback: Callable[[int, Callable[[], Any]], None] | None,
+    kind: type[LearnedDictionary] = LearnedDictionary,
+) -> Any:
     """Record the report of each of `steps`, which advance `learner`."""
     records = history.tolist()
 
     def snapshot() -> LearnedDictionary:
         state = dict(zip(_STATE, learner.state(), strict=True))
-        return LearnedDictionary(
-            state["atoms"].astype(dtype), np.array(records, _RECORD), about, state
-        )
+        return kind(state["atoms"].astype(dtype), np.array(records, _RECORD), about, state)
 
     for report in steps:
         records.append(tuple(report[name] for name in _RECORD.names or ()))

@@ -1,6 +1,17 @@
 """Plenoptic cameras and their wave-optics response."""
 
-from sparselens.optics.camera import Camera, Lenslets, MainLens, Objective, Sensor
+from sparselens.optics.calibration import Calibration, calibrate
+from sparselens.optics.camera import Camera, Filters, Lenslets, MainLens, Objective, Sensor
 from sparselens.optics.response import Response
 
-__all__ = ["Camera", "Lenslets", "MainLens", "Objective", "Response", "Sensor"]
+__all__ = [
+    "Calibration",
+    "Camera",
+    "Filters",
+    "Lenslets",
+    "MainLens",
+    "Objective",
+    "Response",
+    "Sensor",
+    "calibrate",
+]

@@ -44,6 +44,17 @@ class MainLens:
         """The amplitude across the pupil, whose edge is at radius 1."""
         return np.ones_like(radius)
 
+    @property
+    def magnification(self) -> float:
+        return 1e-3 / self.curvature / self.focus_distance_mm
+
+    def delay(self, radius: Floats, depth: float) -> Floats:
+        """The path that a point `depth` beyond the focus adds across the pupil, in microns."""
+        focus = 1e3 * self.focus_distance_mm
+        if depth <= -focus / 2:
+            raise ValueError(f"a depth of {depth:g} µm is over halfway to the lens")
+        return (500 * self.aperture_mm * radius) ** 2 / 2 * (1 / (focus + depth) - 1 / focus)
+
 
 @dataclass(frozen=True)
 class Objective:
@@ -70,6 +81,10 @@ class Objective:
         """The Debye integral's weight under the sine condition: one over the root of a cosine."""
         return (1 - (radius * self.numerical_aperture / self.immersion_index) ** 2) ** -0.25
 
+    def delay(self, radius: Floats, depth: float) -> Floats:
+        index = self.immersion_index
+        return depth * (np.sqrt(index**2 - (radius * self.numerical_aperture) ** 2) - index)
+
 
 @dataclass(frozen=True)
 class Lenslets:
@@ -84,7 +99,32 @@ class Sensor:
     pixel_um: float
 
 
-_SECTIONS = {"main_lens": MainLens, "objective": Objective, "lenslets": Lenslets, "sensor": Sensor}
+@dataclass(frozen=True)
+class Filters:
+    """Equal sectors of the aperture, each of which passes one wavelength.
+
+    On the sensor, they run clockwise from the right of a superpixel's centre.
+    """
+
+    wavelengths_nm: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        given = self.wavelengths_nm
+        listed = isinstance(given, list | tuple) and 2 <= len(given) <= 16
+        if not listed or not all(isinstance(n, Real) and 100 <= n <= 20_000 for n in given):
+            raise ValueError(
+                f"filters.wavelengths_nm must list 2 to 16 numbers from 100 to 20000; got {given!r}"
+            )
+        object.__setattr__(self, "wavelengths_nm", tuple(map(float, given)))
+
+
+_SECTIONS = {
+    "filters": Filters,
+    "main_lens": MainLens,
+    "objective": Objective,
+    "lenslets": Lenslets,
+    "sensor": Sensor,
+}
 
 
 @dataclass(frozen=True)
@@ -97,6 +137,7 @@ class Camera:
     sensor: Sensor
     main_lens: MainLens | None = None
     objective: Objective | None = None
+    filters: Filters | None = None
 
     def __post_init__(self) -> None:
         _check_positive(self, "")
@@ -138,7 +179,26 @@ class Camera:
         """The response of a block of the object on the 3x3 superpixels around it."""
         return _response(self)
 
-    def _geometry(self) -> Geometry:
+    @property
+    def pitch_in_pixels(self) -> float:
+        """How far apart the superpixels lie on a raw frame."""
+        stretch = 1 + 1e3 * self.lenslets.focal_length_mm * self.lens.curvature
+        return self.lenslets.pitch_um * stretch / self.sensor.pixel_um
+
+    @property
+    def sample_um(self) -> float:
+        """The distance between two samples, in the object."""
+        return self.lenslets.pitch_um / self.samples_per_lenslet / self.lens.magnification
+
+    def slope(self, depth: float) -> float:
+        """The lenslets by which a point at this depth moves, for a pixel across a superpixel."""
+        g, radius = self.geometry(), np.array([0.7, 0.8])
+        across = np.diff(self.lens.delay(radius, depth))[0] / 0.1 / self.lens.image_aperture
+        return float(
+            -across / g.pitch / (0.75 * self.lens.image_aperture * g.focal_length / g.pixel)
+        )
+
+    def geometry(self) -> Geometry:
         wavelength = 1e-3 * self.wavelength_nm
         return Geometry(
             wavelength=wavelength,
@@ -155,7 +215,7 @@ class Camera:
         """The amplitude of a point's image, of unit energy: the pupil's Hankel transform."""
         from scipy.special import j0
 
-        cutoff = self._geometry().cutoff
+        cutoff = self.geometry().cutoff
         nodes, weights = np.polynomial.legendre.leggauss(64 + int(2 * cutoff * distance.max()))
         radius = (nodes + 1) / 2
         pupil, area = self.lens.pupil(radius), pi * radius * weights
@@ -163,7 +223,7 @@ class Camera:
         return np.asarray(cutoff * transform / sqrt(pupil**2 @ area))
 
     def _check_sampling(self) -> None:
-        g = self._geometry()
+        g = self.geometry()
         aperture = "main_lens.aperture_mm" if self.main_lens else "objective.numerical_aperture"
         if g.pitch * g.cutoff > _MOST_SPOT_CYCLES:
             raise ValueError(
@@ -181,7 +241,7 @@ class Camera:
 
 @lru_cache(maxsize=4)
 def _response(camera: Camera) -> Response:
-    geometry = camera._geometry()
+    geometry = camera.geometry()
     key = f"{geometry} {camera.lens.pupil(np.ones(1))[0]!r}"
 
     def blocks() -> Floats:
@@ -196,7 +256,7 @@ def _response(camera: Camera) -> Response:
 def _check_positive(part: Any, prefix: str) -> None:
     for field in fields(part):
         value = getattr(part, field.name)
-        if is_dataclass(value):
+        if is_dataclass(value) and not isinstance(value, Filters):
             _check_positive(value, f"{field.name}.")
         elif field.name not in _SECTIONS:
             is_number = isinstance(value, Real) and not isinstance(value, bool)

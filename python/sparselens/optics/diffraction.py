@@ -11,7 +11,7 @@ from math import ceil, pi
 
 import numpy as np
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Array, Floats
 
 _SPOT_TOLERANCE = 1e-7
 
@@ -40,19 +40,17 @@ def distinct_blocks(geometry: Geometry, spot: Callable[[Floats], Floats]) -> Flo
     """
     g = geometry
     neighbours = np.arange(-1, 2)
-    points = _centres(g.samples, g.pitch / g.samples)
+    points = centres(g.samples, g.pitch / g.samples)
 
     chief_rays = np.arange(2) * g.pitch * (1 + g.focal_length * g.curvature)
     reach = g.wavelength * g.focal_length
-    pixel_centres = np.add.outer(chief_rays, _centres(g.pixels, g.pixel)).ravel()
-    sensor, sensor_weights = _nodes(pixel_centres, g.pixel, 3 * g.pitch / reach)
+    pixel_centres = np.add.outer(chief_rays, centres(g.pixels, g.pixel)).ravel()
+    sensor, sensor_weights = nodes_of(pixel_centres, g.pixel, 3 * g.pitch / reach)
 
     steepest = g.cutoff + (np.abs(sensor).max() + g.pitch) / reach
     steepest += 1.5 * g.pitch * g.curvature / g.wavelength
-    array, array_weights = _nodes(neighbours * g.pitch, g.pitch, steepest)
-    lenslet = array**2 * g.curvature - (array - neighbours[:, None] * g.pitch) ** 2 / g.focal_length
-    path = lenslet.ravel() + np.subtract.outer(sensor.ravel(), array.ravel()) ** 2 / g.focal_length
-    propagate = np.exp(1j * pi / g.wavelength * path) * np.tile(array_weights, 3) / np.sqrt(reach)
+    array, array_weights = nodes_of(neighbours * g.pitch, g.pitch, steepest)
+    propagate = to_sensor(g, sensor.ravel(), array, array_weights, neighbours)
 
     strengths, modes = _separate(spot, 2 * g.pitch, g.cutoff)
     at_array = modes(np.abs(np.subtract.outer(array.ravel(), points)))
@@ -74,11 +72,21 @@ def distinct_blocks(geometry: Geometry, spot: Callable[[Floats], Floats]) -> Flo
     return blocks.reshape(3, g.pixels**2, g.samples**2)
 
 
-def _centres(count: int, width: float) -> Floats:
+def to_sensor(
+    g: Geometry, sensor: Floats, array: Floats, weights: Floats, lenslets: Array
+) -> Array:
+    """Along one axis, from the field at each of these lenslets' nodes to that on the sensor."""
+    lens = array**2 * g.curvature - (array - lenslets[:, None] * g.pitch) ** 2 / g.focal_length
+    path = lens.ravel() + np.subtract.outer(sensor, array.ravel()) ** 2 / g.focal_length
+    gains = np.tile(weights, len(lenslets)) / np.sqrt(g.wavelength * g.focal_length)
+    return np.exp(1j * pi / g.wavelength * path) * gains
+
+
+def centres(count: int, width: float) -> Floats:
     return (np.arange(count) - (count - 1) / 2) * width
 
 
-def _nodes(centres: Floats, width: float, frequency: float) -> tuple[Floats, Floats]:
+def nodes_of(centres: Floats, width: float, frequency: float) -> tuple[Floats, Floats]:
     """Gauss-Legendre nodes of each cell, and their weights, for waves up to `frequency`."""
     phase = pi * frequency * width
     nodes, weights = np.polynomial.legendre.leggauss(ceil(phase / 2 + 2 * phase ** (1 / 3) + 1))

@@ -64,6 +64,19 @@ class Response:
 
         return cls(f"{own.shape} {hashlib.sha256(own.data).hexdigest()}", pixels, samples, blocks)
 
+    def weighted(self, weights: Floats) -> "Response":
+        """The response with each pixel of a superpixel multiplied by its weight."""
+        key = f"{self.key} {hashlib.sha256(weights.tobytes()).hexdigest()}"
+        sizes = self.superpixel_size, self.block_size
+        return Response(key, *sizes, lambda: self._blocks() * weights[:, None])
+
+    @cached_property
+    def white(self) -> Floats:
+        """The superpixel of an object of ones."""
+        return cached(
+            f"{self.key} white", ("white",), lambda: {"white": self._blocks().sum(axis=(0, 1, 3))}
+        )["white"]
+
     @cached_property
     def blocks(self) -> Floats:
         """(3, 3, pixels, samples): [a, b] lights the superpixel a - 1 below and b - 1 right."""

@@ -1,0 +1,139 @@
+"""`enhance` and its training: a well-exposed picture from one that is too dark or too bright."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparselens._arrays import Floats, full_scale_for, row_bands
+from sparselens._runtime import thread_count
+from sparselens.apps.coupled import check_method, fit_to_pieces, model_for
+from sparselens.apps.pictures import Pictures, named
+from sparselens.apps.scene import Scene
+from sparselens.apps.spectra import METHODS
+from sparselens.inverse.tiles import Progress, Window
+from sparselens.io.models import ModelSource, load_shipped
+from sparselens.learn.coupled_fit import Design, Pairs, stacked
+from sparselens.learn.coupled_model import CoupledModel
+
+_SMALL, _TILE = 384, 512
+_BLURS = (0.006, 0.025, 0.1)
+"""The local means' standard deviations, as shares of the picture's longer side."""
+_PIXELS_A_PICTURE = 40_000
+
+
+def enhance(
+    image: ArrayLike,
+    *,
+    method: str | None = None,
+    model: ModelSource = None,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Map a dark or an overexposed picture, grey or RGB, to a well-exposed one between 0 and 1.
+
+    Without `model`, the picture's brightness picks the shipped one for dark or for bright shots.
+    `method` is as for `spectral`, and the other arguments are those of `denoise`.
+    """
+    scene, chosen = Scene(image), model_for("enhance", model)
+    kind = "sparse" if check_method(method, METHODS) == "sparse" else "anchored"
+    tones, threads = _Tones(scene, "image"), thread_count(n_threads)
+    if chosen is None:
+        shipped = [load_shipped(f"enhance-{name}") for name in ("dark", "bright")]
+        nearest = min(shipped, key=lambda one: abs(one.about["brightness"] - tones.brightness))
+        chosen = model_for("enhance", nearest)
+    assert chosen is not None
+
+    def work(window: Window) -> Floats:
+        features = tones.features(window)
+        good = chosen.apply(features.reshape(-1, features.shape[2]), 0, kind, threads)
+        good = good.reshape(*features.shape[:2], 3)
+        return np.clip(good if scene.shape[2] == 3 else good.mean(axis=2, keepdims=True), 0, 1)
+
+    return scene.by_tiles(work, _TILE, 8, progress)
+
+
+def train_enhance(
+    poor: Pictures,
+    good: Pictures,
+    *,
+    n_atoms: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> CoupledModel:
+    """Learn from pairs: each poor shot, and in the same order what it should have looked like."""
+    poor, good = named(poor, "poor picture"), named(good, "good picture")
+    if len(poor) != len(good):
+        raise ValueError(f"there are {len(poor)} poor pictures, but {len(good)} good ones")
+    rows, brightness = [], []
+    for (name, shot), (other, wanted) in zip(poor.items(), good.items(), strict=True):
+        tones, target = _Tones(Scene(shot), name), _Tones(Scene(wanted), other)
+        height, width = tones.scene.shape[:2]
+        if target.scene.shape[:2] != (height, width):
+            raise ValueError(
+                f"{name} has shape {np.shape(shot)}, but {other} has shape {np.shape(wanted)}"
+            )
+        step = 1 + int(np.sqrt(height * width / _PIXELS_A_PICTURE))
+        windows = [(band, slice(0, width)) for band in row_bands((height, width))]
+        views = [
+            (tones.features(w)[::step, ::step], target.colours(w)[::step, ::step]) for w in windows
+        ]
+        rows.append([np.concatenate(view) for view in zip(*views, strict=True)])
+        brightness.append(tones.brightness)
+
+    def pairs(index: int, part: int, parts: int) -> Pairs:
+        features, colours = (np.array_split(view, parts)[part] for view in rows[index])
+        return features.reshape(-1, features.shape[2]), colours.reshape(-1, 3)
+
+    parts = -(-4 // len(rows))
+    pieces = [partial(pairs, i, part, parts) for i in range(len(rows)) for part in range(parts)]
+    design = Design(64, 6, 3, n_atoms or 32, 8, 8, whitening=0.3)
+    stage = fit_to_pieces(pieces, design, None, seed, thread_count(n_threads), progress)
+    return stacked([stage], job="enhance", brightness=float(np.mean(brightness)))
+
+
+class _Tones:
+    """A pixel's colours, beside what the whole picture and its surroundings say of them."""
+
+    def __init__(self, scene: Scene, name: str) -> None:
+        from scipy.ndimage import gaussian_filter
+
+        if scene.shape[2] not in (1, 3):
+            raise ValueError(f"{name} must be grey or RGB; it has {scene.shape[2]} channels")
+        self.scene, self.step = scene, 1 + max(scene.shape[:2]) // _SMALL
+        self.peak = full_scale_for(float(scene.stored.max()) / scene.top)
+        small = self.colours((slice(None, None, self.step),) * 2)
+        self.brightness = float(small.mean())
+        self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01
+        counts = np.bincount(self._level(small).ravel(), minlength=1024)
+        # A level that many pixels share must not open a step in the ranks.
+        counts = gaussian_filter(counts.astype(float), max(4, 100 * self.spread))
+        self.ranks = (np.cumsum(counts) / counts.sum()).astype(np.float32)
+        own = self._own(small).reshape(*small.shape[:2], -1, 3).mean(axis=3)
+        blurs = [gaussian_filter(own, share * max(own.shape[:2]), axes=(0, 1)) for share in _BLURS]
+        self.around = np.concatenate(blurs, axis=2)
+
+    def colours(self, window: Window) -> Floats:
+        tile = np.clip(self.scene[window] / self.peak, 0, 1)
+        return np.broadcast_to(tile, (*tile.shape[:2], 3))
+
+    def features(self, window: Window) -> Floats:
+        around = self.around
+        for axis, span in enumerate(window):
+            places = np.minimum(
+                np.arange(span.start, span.stop) / self.step, around.shape[axis] - 1
+            )
+            share = np.expand_dims((places % 1).astype(np.float32), (1 - axis, 2))
+            below, above = (around.take(f(places).astype(int), axis) for f in (np.floor, np.ceil))
+            around = below + share * (above - below)
+        return np.concatenate([self._own(self.colours(window)), around], axis=2)
+
+    def _own(self, colours: Floats) -> Floats:
+        relative = colours / (colours + np.float32(self.brightness + 0.004))
+        standard = np.tanh((colours - np.float32(self.centre)) / np.float32(3 * self.spread))
+        ranks = self.ranks[self._level(colours)]
+        return np.concatenate([ranks, ranks * ranks * ranks, relative, standard], axis=2)
+
+    def _level(self, colours: Floats) -> Floats:
+        return (colours * 1023 + 0.5).astype(np.uint16)

@@ -1,0 +1,175 @@
+"""`calibrate`, `views` and `refocus`, and the options of raw frames."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from sparselens.cli.batch import for_each_image
+from sparselens.cli.options import CameraFile, Format, Output, protect
+
+if TYPE_CHECKING:
+    from sparselens._arrays import Floats
+    from sparselens.optics import Calibration
+
+Frame = Annotated[
+    Path, Argument(help="A raw frame, or else a rectified sensor image; or a folder of them.")
+]
+White = Annotated[Path | None, Option(help="For a raw frame: a picture of an evenly lit field.")]
+Dark = Annotated[Path | None, Option(help="A picture without light, at the same exposure.")]
+CalibrationFile = Annotated[
+    Path | None, Option("--calibration", help="In place of --white, what `calibrate` wrote.")
+]
+Depths = Annotated[
+    str | None, Option(help="FROM:TO:STEP in µm, away from the lens, as in --depths=-5:5:0.5.")
+]
+
+
+def calibrate(
+    white: Annotated[Path, Argument(help="A picture of an evenly lit field.")],
+    output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
+    dark: Dark = None,
+    plot: Annotated[
+        Path | None, Option(help="Where to draw the grid. By default, beside the output.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the figures, and every centre.")] = False,
+) -> None:
+    """Measure the grid of lenslets."""
+    import sparselens as sl
+    from sparselens.io.figures import draw_grid
+
+    plot = plot or output.with_name(f"{output.stem}.grid.png")
+    for target in (output, plot):
+        protect(target, white, dark)
+    found = read_calibration(white, dark, None)
+    assert found
+    draw_grid(plot, found)
+    sl.save(found, output)
+    kind = "hexagonal" if found.hexagonal else "square"
+    if as_json:
+        figures = {name: getattr(found, name) for name in ("pitch", "rotation", "vignetting")}
+        facts = {"grid": kind, "dark": float(found.dark.mean()), "centres": found.centres.tolist()}
+        print(json.dumps(figures | facts))
+    else:
+        print(
+            f"A {kind} grid of {len(found.centres)} lenslets: pitch {found.pitch:.3f} pixels, "
+            f"rotation {found.rotation:.3f} degrees\nThe dimmest have {found.vignetting:.0%} of "
+            f"the brightest's light\nWrote {output} and {plot}"
+        )
+
+
+def views(
+    frame: Frame,
+    output: Output,
+    white: White = None,
+    dark: Dark = None,
+    calibration: CalibrationFile = None,
+    camera: CameraFile = None,
+    count: Annotated[int, Option(help="Views across the aperture.")] = 9,
+    extension: Format = None,
+) -> None:
+    """Write the views through the aperture side by side, or to .npy as one array."""
+    import numpy as np
+
+    import sparselens as sl
+    from sparselens.io.volumes import write_volume
+
+    grid = read_calibration(white, dark, calibration)
+
+    def job(file: Path, target: Path, progress: Any) -> None:
+        found = sl.views(sl.io.read_image(file), calibration=grid, camera=camera, count=count)
+        if target.suffix.lower() == ".npy":
+            return write_volume(target, found)
+        write_visibly(target, np.concatenate([np.hstack(list(row)) for row in found]))
+
+    for_each_image(frame, output, extension, job, (white, dark, calibration, camera))
+
+
+def refocus(
+    frame: Frame,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help=".tif or .npy gets the stack; others the all-sharp picture."),
+    ],
+    white: White = None,
+    dark: Dark = None,
+    calibration: CalibrationFile = None,
+    camera: CameraFile = None,
+    depths: Depths = None,
+    shifts: Annotated[
+        str | None, Option(help="In place of depths: lenslets at the rim. By default -4:4:0.33.")
+    ] = None,
+    zoom: Annotated[int, Option(help="Samples a lenslet.")] = 4,
+    depth_map: Annotated[
+        Path | None, Option(help="Write the depth map too. A PNG spans the planes in grey.")
+    ] = None,
+    extension: Format = None,
+) -> None:
+    """Make a focal stack and a depth map, by shifting and adding the views."""
+    import numpy as np
+
+    import sparselens as sl
+    from sparselens.apps.plenoptic import camera_of
+    from sparselens.io.images import check_writable
+    from sparselens.io.volumes import write_volume
+
+    grid, inputs = read_calibration(white, dark, calibration), (white, dark, calibration, camera)
+    planes: dict[str, Any] = {"depths": read_range(depths), "shifts": read_range(shifts)}
+    if depth_map and (frame.is_dir() or depth_map.resolve() == output.resolve()):
+        raise ValueError("--depth-map is for one frame, and needs a file of its own")
+    if depth_map:
+        protect(depth_map, frame, *inputs)
+        check_writable(depth_map)
+
+    def job(file: Path, target: Path, progress: Any) -> None:
+        raw = sl.io.read_image(file)
+        found = sl.refocus(raw, calibration=grid, camera=camera, zoom=zoom, **planes)
+        if target.suffix.lower() in (".tif", ".tiff", ".npy"):
+            optics = camera_of(camera)
+            side = optics.sample_um * optics.samples_per_lenslet / zoom
+            write_volume(target, found.stack, (step_of(found.focuses), side) if depths else None)
+        else:
+            write_visibly(target, found.sharp)
+        if depth_map:
+            shades = (found.depth_map - found.focuses.min()) / (np.ptp(found.focuses) or 1)
+            is_picture = check_writable(depth_map) in ("png", "jpeg")
+            sl.io.write_image(depth_map, shades if is_picture else found.depth_map)
+
+    for_each_image(frame, output, extension, job, inputs)
+
+
+def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
+    """A raw frame may be any share as bright as its white frame, so a PNG spans what is there."""
+    from sparselens.io.images import write_image
+
+    write_image(target, picture, like=like, full_scale=max(float(picture.max()), 1e-30))
+
+
+def read_calibration(
+    white: Path | None, dark: Path | None, file: Path | None
+) -> "Calibration | None":
+    from sparselens.apps.frames import calibration_of
+    from sparselens.io.images import read_image
+
+    frames = [None if path is None else read_image(path) for path in (white, dark)]
+    return calibration_of(frames[0], frames[1], file)
+
+
+def read_range(text: str | None) -> "Floats | None":
+    import numpy as np
+
+    if text is None:
+        return None
+    try:
+        first, last, step = map(float, text.split(":") if ":" in text else [text, text, "1"])
+        count = int(abs((last - first) / step) + 1e-6) + 1
+    except (ValueError, ArithmeticError):
+        count = 0
+    if not 1 <= count <= 10_000:
+        raise ValueError(f"a range is FROM:TO:STEP, such as -5:5:0.5; got {text}")
+    return first + np.copysign(step, last - first) * np.arange(count)
+
+
+def step_of(depths: "Floats") -> float:
+    return float(abs(depths[1] - depths[0])) if len(depths) > 1 else 1.0

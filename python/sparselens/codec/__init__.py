@@ -1,0 +1,1 @@
+"""Compressed pictures: the frozen model, the search for a size, and the file."""
