@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import sparselens as sl
+from sparselens.apps.pictures import sample_blocks
 from sparselens.apps.plenoptic import crop_centre
-from sparselens.apps.train import sample_blocks
 from sparselens.io.images import images_in
+from sparselens.optics import Camera, Lenslets, Objective, Sensor
 
+MICROSCOPE = Camera(
+    593, 8, Lenslets(100, 2.5), Sensor(6.5), objective=Objective(60, 1.2, 1.35, 200)
+)
 SIZES = [(6, 100, 4), (8, 256, 8), (11, 500, 12), (16, 1024, 16)]
 """The side of a patch, the atoms, and the non-zeros of OMP."""
 
@@ -60,5 +64,13 @@ def spams_omp(signals, dictionary, n_nonzero, threads):
     return spams.omp(signals.T, dictionary.T, L=n_nonzero, eps=0.0, lambda1=0.0, numThreads=threads)
 
 
-def psnr(truth, image):
-    return -10 * np.log10(np.mean((np.clip(image, 0, 1) - truth) ** 2))
+def bm3d_call(noisy, sigma, threads):
+    import bm3d
+
+    profile = bm3d.BM3DProfile()
+    profile.num_threads = threads
+    return lambda: bm3d.bm3d(noisy, sigma, profile)
+
+
+def print_row(name, figures):
+    print(f"| {name} |", *(f"{figure:.2f} |" for figure in figures), flush=True)

@@ -27,6 +27,27 @@ kept = result.codes.data.nbytes + result.codes.indices.nbytes + result.codes.ind
 print(f"{call}, {dtype}, order {order}: {{(after - before) / 1024 - kept / 2**20:.0f}} MB more")
 """
 
+MAKE_OTHERS = """
+import numpy as np, sparselens as sl
+from skimage import data
+photo = np.tile(data.coffee(), (10, 10, 1))
+for name, rows, columns in [("photo2", 1265, 1897), ("photo24", 4000, 6000)]:
+    noisy = photo[:rows, :columns] + np.random.default_rng(0).normal(0, 10, (rows, columns, 1))
+    pixels = noisy.clip(0, 255).astype(np.uint8)
+    sl.io.write_image(f"{name}.png", pixels, like=sl.io.Picture(pixels))
+cube = (photo[:1500, :1500, :1] * np.linspace(20, 40, 67, dtype="f4")).astype(np.uint16)
+np.save("few.npy", cube[..., ::4])
+sl.save(sl.train_spectral(cube[:200, :200], every=4), "bands.npz")
+"""
+COMMANDS = [
+    "denoise photo2.png -o out.png",
+    "denoise photo24.png -o out.png",
+    "compress photo2.png -o out.splz --bpp 0.5",
+    "compress photo24.png -o out.splz --bpp 0.5",
+    "decompress out.splz -o out.png",
+    "spectral few.npy --model bands.npz -o out.npy",
+]
+
 
 def measure(folder, *arguments):
     """Seconds and peak megabytes of a Python process."""
@@ -50,6 +71,10 @@ def main():
             print(
                 f"reconstruct, {lenslets}x{lenslets} lenslets: {seconds:.2f} s, {megabytes:.0f} MB"
             )
+        measure(folder, "-c", MAKE_OTHERS)
+        for line in COMMANDS:
+            seconds, megabytes = measure(folder, "-m", "sparselens", *line.split())
+            print(f"{line}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

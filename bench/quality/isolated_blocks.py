@@ -1,13 +1,14 @@
 """The DLIS paper's Table 1, on blocks without crosstalk.
 
-Usage: python -m quality.isolated_blocks DATA
+Usage: python -m quality.isolated_blocks DATA [PART OF A TRAINING'S NAME]
 """
 
 import sys
 
 import numpy as np
 import sparselens as sl
-from common import held_out_objects, psnr, training_blocks
+from common import held_out_objects, training_blocks
+from reference.quality import psnr
 from sparselens._arrays import from_blocks, to_blocks
 from sparselens.optics import Camera, Response
 
@@ -61,7 +62,7 @@ def print_scores(name, solve, objects, isolated):
     print(f"| {name} |", *cells, flush=True)
 
 
-def main(data):
+def main(data, only=""):
     blocks, objects = training_blocks(data, 40), held_out_objects(data)
     isolated = Response.from_matrix(MATRIX)
     unit = MATRIX / np.linalg.norm(MATRIX, axis=1, keepdims=True)
@@ -71,9 +72,12 @@ def main(data):
     for name, options in {
         "Stable, δ = 0.001": {},
         "Stable, δ = 0": {"delta": 0},
+        "Stable, δ = 0.001, p = 4": {"p": 4},
         "Literal, δ = 0.001": {"literal": True},
         "Literal, δ = 0": {"literal": True, "delta": 0},
     }.items():
+        if only not in name:
+            continue
         before, after = (
             sl.dlis(blocks, MATRIX, 1600, n_iter=n, **options) for n in (0, ITERATIONS)
         )
@@ -92,4 +96,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

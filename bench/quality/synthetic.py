@@ -1,12 +1,7 @@
 """Recovery of planted atoms, and of codes from few bits. Usage: python -m quality.synthetic"""
 
-import sys
-from pathlib import Path
-
 import numpy as np
 import sparselens as sl
-
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from reference.synthetic import middles, planted, recovered, sparse_codes, unit_rows
 
 LIMITS = {1: 1.6, 2: 2.0, 3: 2.34, 4: 2.68}

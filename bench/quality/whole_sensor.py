@@ -4,7 +4,8 @@ import sys
 
 import numpy as np
 import sparselens as sl
-from common import held_out_objects, pictures, psnr
+from common import held_out_objects, pictures
+from reference.quality import psnr
 from sparselens.apps.methods import METHODS
 from sparselens.apps.plenoptic import crop_to_blocks
 from sparselens.optics import Camera, Lenslets, MainLens, Objective, Sensor

@@ -18,7 +18,7 @@ def bench_iteration(race, data, threads, snr, runner):
     if runner == "sparselens":
         start = _native.LearnerState(0, atoms, None, None, None)
         learner = _native.make_dlis(
-            blocks, matrix, 1600, 1e-3, snr, None, 6400, 0, False, start, threads
+            blocks, matrix, 1600, 1e-3, snr, None, 6400, 0, False, 2, start, threads
         )
         step = partial(learner.step, threads)
     else:

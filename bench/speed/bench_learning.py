@@ -71,5 +71,5 @@ def bench_online(race, data, threads, size, n_atoms, dtype, runner):
 
     ours = partial(sl.learn_dictionary, signals, n_atoms, 0.1, n_threads=threads)
     race_to_target(
-        race, f"online learning {size**2}x{n_atoms} {dtype}", runner, peer, ours, loss, 3
+        race, f"online learning {size**2}x{n_atoms} {dtype}", runner, peer, ours, loss, 2
     )

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 import pytest
 import sparselens as sl
-from common import held_out_objects
+from common import bm3d_call, held_out_objects
 from numpy.testing import assert_allclose
 from reference import reconstruct as reference
 from sparselens.io.models import load_shipped
@@ -43,17 +43,13 @@ def bench_function(race, data, threads, lenslets, runner):
 
 @pytest.mark.parametrize("runner", ["sparselens", "one bm3d call"])
 def bench_command(race, data, threads, tmp_path, runner):
-    import bm3d
-
     if runner == "sparselens":
         sl.io.write_image(tmp_path / "sensor.png", sensor_of(data, 11))
         arguments = f"-m sparselens reconstruct sensor.png -o out.png --threads {threads}".split()
         call = partial(subprocess.run, [sys.executable, *arguments], cwd=tmp_path, check=True)
     else:
-        profile = bm3d.BM3DProfile()
-        profile.num_threads = threads
         noisy = np.random.default_rng(0).normal(held_out_objects(data)[0], 0.1)
-        call = partial(bm3d.bm3d, noisy, 0.1, profile)
+        call = bm3d_call(noisy, 0.1, threads)
     race(
         "the reconstruct command, 440x440", runner, call, rounds=5 if runner == "sparselens" else 1
     )
