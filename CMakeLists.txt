@@ -56,6 +56,10 @@ set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
 set_source_files_properties(cpp/src/detail/dense.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized$<SEMICOLON>-Wno-uninitialized>)
 
+# Without this, GCC leaves loops that choose between floats unvectorised.
+set_source_files_properties(cpp/src/coupled.cpp cpp/src/conv/dense_solvers.cpp
+  cpp/src/codec/encoder.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
 foreach(level IN LISTS SPARSELENS_LEVELS)
   set(target sparselens_${level})
   add_library(${target} MODULE ${kernel_sources})

@@ -37,6 +37,16 @@ for name, rows, columns in [("photo2", 1265, 1897), ("photo24", 4000, 6000)]:
     sl.io.write_image(f"{name}.png", pixels, like=sl.io.Picture(pixels))
 cube = (photo[:1500, :1500, :1] * np.linspace(20, 40, 67, dtype="f4")).astype(np.uint16)
 np.save("few.npy", cube[..., ::4])
+np.save("frame.npy", np.random.default_rng(0).random((2040, 2040), "f4"))
+open("scope.toml", "w").write('''wavelength_nm = 593
+samples_per_lenslet = 8
+lenslets = {pitch_um = 100, focal_length_mm = 2.5}
+sensor = {pixel_um = 6.5}
+[objective]
+magnification = 60
+numerical_aperture = 1.2
+immersion_index = 1.35
+tube_lens_mm = 200''')
 sl.save(sl.train_spectral(cube[:200, :200], every=4), "bands.npz")
 """
 COMMANDS = [
@@ -46,7 +56,20 @@ COMMANDS = [
     "compress photo24.png -o out.splz --bpp 0.5",
     "decompress out.splz -o out.png",
     "spectral few.npy --model bands.npz -o out.npy",
+    "reconstruct frame.npy --camera scope.toml --depths=-5:5:0.25 --iterations 2 -o out.tif",
 ]
+CONVOLUTION = """
+import numpy as np, sparselens as sl
+from skimage import data
+image = sl.split_frequencies(data.camera() / 255)[1]
+filters = sl.io.models.load_shipped("filters").filters.astype(float)
+"""
+CODERS = {
+    "conv_lasso, 512x512": "sl.conv_lasso(image, filters, 0.05).maps",
+    "SPORCO, 512x512": """
+from sporco.admm.cbpdn import ConvBPDN
+ConvBPDN(filters.transpose(1, 2, 0), image, 0.05, ConvBPDN.Options({"MaxMainIter": 3})).solve()""",
+}
 
 
 def measure(folder, *arguments):
@@ -71,6 +94,8 @@ def main():
             print(
                 f"reconstruct, {lenslets}x{lenslets} lenslets: {seconds:.2f} s, {megabytes:.0f} MB"
             )
+        for name, code in CODERS.items():
+            print(f"{name}: {measure(folder, '-c', CONVOLUTION + code)[1]:.0f} MB", flush=True)
         measure(folder, "-c", MAKE_OTHERS)
         for line in COMMANDS:
             seconds, megabytes = measure(folder, "-m", "sparselens", *line.split())

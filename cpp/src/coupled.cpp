@@ -13,6 +13,12 @@ namespace {
 
 constexpr Index rows_at_once = 96, most_shards = 8;
 
+/// An odd number of cache lines, which keeps the rows out of each other's cache sets.
+template <class T> Index padded(Index n) {
+  constexpr Index line = 64 / sizeof(T);
+  return (ceil_div(n, line) | 1) * line;
+}
+
 /// What one view's codes need of its atoms D. The codes w that minimise
 /// ||s - w D||^2 + rho*||w - v||^2 are v + (s - v D) (rho I + D^T D)^-1 D^T.
 template <class T> struct View {
@@ -32,17 +38,17 @@ template <class T> struct View {
 /// Sums over signals: the lower half of W^T W, and W^T S.
 template <class T> struct Moments {
   Moments(Index atoms, Index features)
-      : gram(atoms, round_up(atoms, lanes<T>)), signal(atoms, round_up(features, lanes<T>)) {}
+      : gram(atoms, padded<T>(atoms)), signal(atoms, round_up(features, lanes<T>)) {}
 
   void add(MatrixView<T> codes, MatrixView<T> signals) {
     const PackedMatrix<T> packed(codes);
     constexpr Index band = 48;
-    for (Index first = 0; first < codes.cols; first += band) {
-      const Index last = std::min(first + band, codes.cols);
+    for (Index first = 0; first < gram.rows; first += band) {
+      const Index last = std::min(first + band, gram.rows);
       packed.add_products(codes.data + first, codes.cols, last - first, gram.row(first), gram.cols,
                           last);
     }
-    PackedMatrix<T>(signals).add_products(codes.data, codes.cols, codes.cols, signal.row(0),
+    PackedMatrix<T>(signals).add_products(codes.data, codes.cols, gram.rows, signal.row(0),
                                           signal.cols);
   }
 
@@ -92,7 +98,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
     const Index round = 64;
     for (Index done = 0; done * count < tiles; done += round) {
       parallel_for(count, 1, execution, [&](Index s, Index, int) {
-        Buffer<T> room(rows_at_once * (3 * n_ + std::max(low_.cols, high_.cols)));
+        Buffer<T> room(rows_at_once * (3 * stride_ + std::max(low_.cols, high_.cols)), T{0});
         for (Index tile = done * count + s; tile < std::min(tiles, (done + round) * count);
              tile += count) {
           update_rows(tile * rows_at_once, high, low, shards[s], room.data());
@@ -146,28 +152,33 @@ template <class T> class Coupled final : public CoupledLearner<T> {
   /// Turns each row of `codes` from the v of the view's problem into its minimiser.
   void solve(const View<T>& view, Index first, Index count, T* codes, T* room) const {
     const Index features = view.signals.cols;
-    T *change = room, *missed = room + count * n_;
-    view.synthesis.multiply(codes, n_, count, missed, features);
+    T *change = room, *missed = room + count * stride_;
+    view.synthesis.multiply(codes, stride_, count, missed, features);
     add_scaled(missed, T{-1}, view.signals.row(first), count * features);
-    view.analysis.multiply(missed, features, count, change, n_);
-    add_scaled(codes, T{-1}, change, count * n_);
+    view.analysis.multiply(missed, features, count, change, stride_);
+    for (Index i = 0; i < count; ++i)
+      add_scaled(codes + i * stride_, T{-1}, change + i * stride_, n_);
   }
 
   void update_rows(Index first, const View<T>& high, const View<T>& low, Shard& shard, T* room) {
-    const Index count = std::min(rows_at_once, low_.rows - first), n = n_;
+    const Index count = std::min(rows_at_once, low_.rows - first), n = n_, stride = stride_;
     const T c1 = T(options_.penalties[0]), c2 = T(options_.penalties[1]),
             c3 = T(options_.penalties[2]);
     const T t1 = T(options_.alpha) / c1, t2 = T(options_.alpha) / c2;
     const T over_high = 1 / high.rho, over_low = 1 / low.rho;
-    const auto clamp = [](T u, T t) { return u > t ? t : u < -t ? -t : u; };
-    T *wh = room, *wl = wh + count * n, *rest = wl + count * n;
+    const auto clamp = [](T u, T t) {
+      const T below = u < t ? u : t, least = -t;
+      return below > least ? below : least;
+    };
+    T *wh = room, *wl = wh + rows_at_once * stride, *rest = wl + rows_at_once * stride;
 
     // With u = W - Y/c, the split variable is u - clamp(u) and the multiplier is -c*clamp(u).
     for (Index i = 0; i < count; ++i) {
       const T *u1 = state_.variables.row(first + i), *old = u1 + 2 * n, *y3 = old + n;
 #pragma omp simd
       for (Index k = 0; k < n; ++k) {
-        wh[i * n + k] = (c1 * (u1[k] - 2 * clamp(u1[k], t1)) - y3[k] + c3 * old[k]) * over_high;
+        wh[i * stride + k] =
+            (c1 * (u1[k] - 2 * clamp(u1[k], t1)) - y3[k] + c3 * old[k]) * over_high;
       }
     }
     solve(high, first, count, wh, rest);
@@ -175,8 +186,8 @@ template <class T> class Coupled final : public CoupledLearner<T> {
       const T *u2 = state_.variables.row(first + i) + n, *y3 = u2 + 2 * n;
 #pragma omp simd
       for (Index k = 0; k < n; ++k) {
-        wl[i * n + k] =
-            (c2 * (u2[k] - 2 * clamp(u2[k], t2)) + y3[k] + c3 * wh[i * n + k]) * over_low;
+        wl[i * stride + k] =
+            (c2 * (u2[k] - 2 * clamp(u2[k], t2)) + y3[k] + c3 * wh[i * stride + k]) * over_low;
       }
     }
     solve(low, first, count, wl, rest);
@@ -186,7 +197,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
       T size = 0, primal = 0, dual = 0, nonzeros = 0;
 #pragma omp simd reduction(+ : size, primal, dual, nonzeros)
       for (Index k = 0; k < n; ++k) {
-        const T h = wh[i * n + k], l = wl[i * n + k];
+        const T h = wh[i * stride + k], l = wl[i * stride + k];
         const T next1 = h + clamp(u1[k], t1), next2 = l + clamp(u2[k], t2);
         const T p = next1 - clamp(next1, t1), q = next2 - clamp(next2, t2);
         const T dp = c1 * (p - u1[k] + clamp(u1[k], t1)), dq = c2 * (q - u2[k] + clamp(u2[k], t2));
@@ -205,8 +216,8 @@ template <class T> class Coupled final : public CoupledLearner<T> {
       shard.sums.dual += dual;
       shard.sums.nonzeros += nonzeros;
     }
-    shard.high.add({wh, count, n}, {high_.row(first), count, high_.cols});
-    shard.low.add({wl, count, n}, {low_.row(first), count, low_.cols});
+    shard.high.add({wh, count, stride}, {high_.row(first), count, high_.cols});
+    shard.low.add({wl, count, stride}, {low_.row(first), count, low_.cols});
   }
 
   /// One pass of coordinate descent. Returns ||S - W D||^2 - ||S||^2 after it.
@@ -244,7 +255,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
 
   MatrixView<T> low_, high_;
   CoupledOptions options_;
-  Index n_;
+  Index n_, stride_ = padded<T>(n_);
   CoupledState<T> state_;
   double energy_ = 0;
 };

@@ -79,6 +79,14 @@ def test_a_raw_frame_gives_the_picture(run, frames, scene, camera, camera_file):
     )
 
 
+def test_frames_in_different_units_are_refused(frames, camera):
+    raw, white = ((frame * 40_000).astype(np.uint16) for frame in frames)
+    with pytest.raises(ValueError, match="give the frames the same type"):
+        sl.reconstruct(raw.astype(np.float32), camera=camera, white=white)
+    with pytest.raises(ValueError, match="dark frame reaches 800"):
+        sl.calibrate(white, np.full(white.shape, 800.0))
+
+
 def test_bad_pixels_are_left_out(frames, scene, camera, rng):
     raw, white = (frame - 0.02 for frame in frames)
     clean = psnr(scene, sl.reconstruct(raw, camera=camera, white=white))

@@ -55,6 +55,17 @@ def test_counts_in_floats_survive_a_png(run):
     assert psnr(TRUTH, read_image("b.png") / 4000) > 90
 
 
+@pytest.mark.parametrize("source", ["a.tif", "a.hdr", "a.png"])
+def test_results_between_0_and_1_do_not_take_the_units_of_counts(run, source):
+    write_image(source, (4000 * TRUTH).astype(np.int16), like=sl.io.Picture(np.empty(0, np.int16)))
+    write_image("other.tif", 2000 * TRUTH)
+    for command in (f"enhance {source}", f"fuse {source} other.tif"):
+        run(f"{command} -o out{Path(source).suffix}")
+        result = read_picture(f"out{Path(source).suffix}")
+        assert result.full_scale == 1
+        assert len(np.unique(result.stored)) > 1000
+
+
 def test_masks_and_kernels_as_paint_programs_save_them(run, rng):
     mask, kernel = rng.random(TRUTH.shape[:2]) < 0.6, np.eye(5, dtype=np.uint8) * 255
     write_image("in/a.png", TRUTH * mask[..., None])
@@ -107,12 +118,14 @@ def test_a_prior_from_ones_own_pictures(run, photo):
         ("denoise a.png --sigma 25", "fraction of full scale"),
         ("denoise cube.npy", "5 channels need"),
         ("decompress a.png", "a.png: not a picture that sparselens compressed"),
-        ("compress a.png --bpp 0.001", "ask for more"),
+        ("compress a.png", "name it .splz"),
+        ("denoise signed.npy --sigma 0", "cannot hold values down to -900"),
     ],
 )
 def test_bad_input_gets_one_line_and_spares_the_output(run, command, message):
     write_image("a.png", TRUTH)
     write_image("small.png", np.ones((9, 9)))
+    np.save("signed.npy", np.int16([[-900, 2000]]))
     np.save("cube.npy", np.ones((9, 9, 5)))
     Image.new("RGBA", (97, 90)).save("clear.png")
     Path("out.png").write_text("earlier")

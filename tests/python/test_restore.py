@@ -82,6 +82,13 @@ def test_deblurring_assumes_nothing_of_the_borders(photo, truth, kernel, borders
     assert psnr(truth, sl.deblur(noisy, kernel)) > psnr(truth, wiener) + 1
 
 
+def test_mildly_blurred_texture_is_not_made_worse():
+    truth, kernel = data.grass()[:64, :64] / 255, np.outer(*[[0.107, 0.786, 0.107]] * 2)
+    blurred = ndimage.convolve(truth, kernel)
+    assert psnr(truth, sl.deblur(blurred, kernel)) > psnr(truth, blurred)
+    assert psnr(truth, sl.deblur(blurred, kernel, 0.002)) > 45
+
+
 def test_the_errors_of_a_jpeg_do_not_ring(tmp_path):
     truth, kernel = data.astronaut()[30:222, 130:322] / 255, np.eye(11) / 11
     blurred = (ndimage.convolve(truth, kernel[..., None]) * 255 + 0.5).astype(np.uint8)

@@ -1,9 +1,11 @@
 import multiprocessing
 import os
+import re
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +35,10 @@ np.savez(
     quantised=sl.recover_quantised(*sl.quantise(signals, 3), atoms, 3).codes.toarray(),
     omp32=sl.omp(np.float32(signals[:20]), np.float32(atoms), 5).codes.toarray(),
     lasso32=sl.lasso(np.float32(signals), np.float32(atoms), 3.0).codes.toarray(),
+    coupled=sl.learn_coupled(signals[:, :5], signals, 19, 0.1, n_iter=3).high,
+    conv=sl.conv_lasso(signals, atoms[:5, :12].reshape(5, 3, 4), 9.0, tol=0, max_iter=2).maps,
+    denoise32=sl.denoise(np.float32(signals), 1.0),
+    decompress32=sl.decompress(open(sys.argv[3], "rb").read()),
     reconstruct32=sl.reconstruct(np.float32(sensor), camera=sys.argv[1]),
 )
 """
@@ -50,9 +56,11 @@ def some_codes(n_threads=None):
 
 
 def test_every_instruction_set_gives_the_same_answers(camera_file, tmp_path):
-    results = []
+    results, stored_picture = [], Path(__file__).parents[1] / "fixtures" / "picture-v1.splz"
     for level in sl.available_instruction_sets():
-        run = python(EVERY_KERNEL, camera_file, tmp_path / level, SPARSELENS_ISA=level)
+        run = python(
+            EVERY_KERNEL, camera_file, tmp_path / level, stored_picture, SPARSELENS_ISA=level
+        )
         assert run.returncode == 0, run.stderr
         with np.load(tmp_path / f"{level}.npz") as stored:
             results.append(dict(stored))
@@ -110,3 +118,13 @@ def test_a_signal_stops_a_long_call(rng):
 def test_help_imports_no_numerical_library():
     run = python("import sys, sparselens.cli; print({'numpy', 'scipy'} & set(sys.modules))")
     assert run.stdout == "set()\n"
+
+
+def test_imports_run_one_way():
+    order = ["cli", "apps sklearn", "io cnn", "optics", "inverse codec", "learn", "coding patches"]
+    rank = {name: level for level, names in enumerate(order) for name in names.split()}
+    root = Path(sl.__file__).parent
+    for file in root.rglob("*.py"):
+        own = rank.get(file.relative_to(root).parts[0].removesuffix(".py"), len(order))
+        for name in re.findall(r"from sparselens\.([a-z]\w*)", file.read_text("utf-8")):
+            assert file.name == "__main__.py" or rank[name] >= own, f"{file} imports {name}"

@@ -112,6 +112,16 @@ def test_raw_counts_go_through_every_format(run, suffix):
     assert read_image("spectra.png").std() > 0.05
 
 
+@pytest.mark.parametrize("suffix", [".png", ".hdr"])
+def test_few_bands_that_outgrow_the_cubes_type_are_not_clipped(run, suffix):
+    responses = 1 + 30 * np.eye(3, 21)
+    np.save("responses.npy", responses)
+    write_image("full.tif", CUBE.astype(np.uint16), like=Picture(np.empty(0, np.uint16)))
+    run("train spectral full.tif --responses responses.npy -o model.npz")
+    run(f"spectral full.tif --model model.npz --reduce -o few{suffix}")
+    assert_allclose(read_image(f"few{suffix}"), CUBE.astype(np.uint16) @ responses.T, 1e-4)
+
+
 def test_the_spectral_angle():
     ones = np.ones((11, 11, 1))
     assert sl.compare(ones * [1, 0, 0], ones * [0.3, 0.3, 0]).sam == pytest.approx(45)

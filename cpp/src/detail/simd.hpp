@@ -185,7 +185,7 @@ template <class T> inline T vector_dot(const T* a, const T* b, Index n) {
   Index i = 0;
   for (; i + lanes<T> <= n; i += lanes<T>) sums += load(a + i) * load(b + i);
   T sum = lane_sum(sums);
-  for (; i < n; ++i) sum += a[i] * b[i];
+  for (Index k = 0; k < n % lanes<T>; ++k) sum += a[i + k] * b[i + k];
   return sum;
 }
 

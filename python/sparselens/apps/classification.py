@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Array, Floats, as_image
 from sparselens._runtime import thread_count
 from sparselens.apps.coupled import check_method
-from sparselens.apps.pictures import Pictures, grey, named
+from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.pixel_labels import label_pixels
 from sparselens.apps.svm import classifier_of, fit_svm, held_out_confusion, scores_of
 from sparselens.inverse.tiles import Progress
@@ -20,8 +20,8 @@ from sparselens.learn.weights import Weights
 
 METHODS = ("sparse", "cnn")
 NETWORK = "microsoft/resnet-50"
-_SIDES = {"sparse": 160, "cnn": 448}
-_FOLDS, _PENALTY = 5, 10.0
+_SIDES = {"sparse": 192, "cnn": 448}
+_FOLDS, _PENALTY = 5, 30.0
 
 
 def train_classify(
@@ -109,7 +109,7 @@ def classifier(source: ModelSource, threads: int) -> Callable[[Any], Any]:
 
 
 def prepared(image: ArrayLike, name: str, method: str = "sparse") -> Floats:
-    """Between 0 and 1, and of a standard size; for sparse features, grey."""
+    """Between 0 and 1, and of a standard size; for sparse features, of three channels."""
     from PIL import Image
 
     picture = as_image(image, name).astype(np.float32, copy=False)
@@ -117,13 +117,16 @@ def prepared(image: ArrayLike, name: str, method: str = "sparse") -> Floats:
         picture = picture[..., :-1]
     if picture.max() > 2 or np.atleast_3d(picture).shape[2] > 3:
         picture = picture / (np.abs(picture).max() or 1)
-    planes = np.moveaxis(np.atleast_3d(grey(picture) if method == "sparse" else picture), 2, 0)
+    planes = np.moveaxis(np.atleast_3d(picture), 2, 0)
+    if method == "sparse":
+        groups = np.array_split(planes, min(3, len(planes)))
+        planes = np.array([groups[k % len(groups)].mean(axis=0) for k in range(3)])
     scale = _SIDES[method] / max(picture.shape[:2])
     height, width = (
         max(1, round(n * (min(scale, 1) if method == "cnn" else scale))) for n in picture.shape[:2]
     )
     small = [Image.fromarray(np.ascontiguousarray(p)).resize((width, height)) for p in planes]
-    return np.asarray(small[0]) if len(small) == 1 else np.dstack(small)  # type: ignore[arg-type]
+    return np.dstack([np.asarray(plane) for plane in small])
 
 
 def _describer(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import as_image
 from sparselens.io.models import ModelSource, resolved
 from sparselens.optics import Calibration, Camera, Sensor, calibrate
-from sparselens.optics.calibration import require_same_size
+from sparselens.optics.calibration import require_alike
 
 _MOST_MISFIT = 0.05
 
@@ -29,7 +29,7 @@ def calibration_of(
     if calibration is None or dark is None:
         return calibration
     offset = as_image(dark, "dark").astype(np.float32)
-    require_same_size("dark", offset, "white", calibration.white)
+    require_alike("dark", offset, "white", calibration.white)
     white = calibration.white if calibration.dark.any() else calibration.white - offset
     return replace(calibration, white=white, dark=offset)
 

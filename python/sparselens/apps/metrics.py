@@ -23,6 +23,7 @@ class Comparison:
     psnr: float
     """In dB; infinite for equal pictures."""
     ssim: float
+    """NaN for pictures smaller than its window, of 11 pixels."""
     sam: float | None
     """The mean angle between the spectra of a pixel, in degrees; None for grey."""
 
@@ -40,8 +41,6 @@ def compare(
     from skimage.metrics import structural_similarity
 
     truth, result = aligned(reference, image, crop)
-    if min(truth.shape[:2]) < _SSIM_WINDOW:
-        raise ValueError(f"SSIM needs {_SSIM_WINDOW} pixels each way; the shape is {truth.shape}")
     missing = np.isnan(truth)
     if missing.all():
         raise ValueError("the pictures have no valid value in common")
@@ -55,11 +54,14 @@ def compare(
         result = np.clip(result, 0, peak)
 
     error = float(np.mean((truth - result) ** 2, where=~missing))
-    options = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
-    ssim, local = structural_similarity(truth, result, data_range=peak, full=True, **options)
+    ssim = np.nan
+    if min(truth.shape[:2]) >= _SSIM_WINDOW:
+        options = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
+        mean, local = structural_similarity(truth, result, data_range=peak, full=True, **options)
+        ssim = local[~missing].mean() if missing.any() else mean
     return Comparison(
         float(10 * np.log10(peak**2 / error)) if error else np.inf,
-        float(local[~missing].mean() if missing.any() else ssim),
+        float(ssim),
         _spectral_angle(truth, result) if truth.shape[2] > 1 else None,
     )
 
@@ -75,8 +77,10 @@ def aligned(reference: ArrayLike, image: ArrayLike, crop: bool) -> tuple[Floats,
         require_finite(np.where(np.isnan(values), 0, values) if may_lack else values, name)
         arrays.append(values)
         tops.append(full_scale_of(stored.dtype))
-    # Integers beside floats that are plainly counts stay counts.
-    if not any(t == 1 and np.fmax.reduce(a, None) > 2 for a, t in zip(arrays, tops, strict=True)):
+    # Floats beside integers are counts too, if their size says so.
+    sizes = [np.nansum(np.abs(a)) / a.size for a in arrays]
+    floats, counts = sizes if tops[0] == 1 else sizes[::-1]
+    if min(tops) > 1 or floats <= max(2, counts / np.sqrt(max(tops))):
         arrays = [array / top for array, top in zip(arrays, tops, strict=True)]
     truth, result = arrays
     if crop:

@@ -23,7 +23,7 @@ from sparselens.apps.reconstruction import reconstruct
 from sparselens.apps.scene import Scene
 from sparselens.inverse import splitting
 from sparselens.inverse.evidence import linear_estimate
-from sparselens.inverse.noise import measure_noise, noise_under_blur
+from sparselens.inverse.noise import noise_under_blur
 from sparselens.inverse.operators import Blur, Mask, UsersOperator
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource
@@ -148,8 +148,7 @@ def deblur(
     prior = choose_prior(method, model, threads, _STRIDE)
     spread = _spread(scene.sample())
     if sigma is None:
-        sigma = max(measure_noise(scene.stored)[0], noise_under_blur(scene.stored, taps))
-        sigma = max(float(sigma) / scene.top, _LEAST_BLUR_NOISE * spread)
+        sigma = max(noise_under_blur(scene.stored, taps) / scene.top, _LEAST_BLUR_NOISE * spread)
 
     def work(window: Window) -> Floats:
         blurred = scene[window]

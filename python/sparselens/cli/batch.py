@@ -88,6 +88,7 @@ def improve_each(
     variable: str | None,
     improve: Callable[["Floats", Path, "Progress"], "Floats"],
     other_inputs: tuple[Path | None, ...] = (),
+    keeps_units: bool = True,
 ) -> None:
     """Write ``improve(values, file, progress)`` of each picture, keeping what its file had."""
     from sparselens.io.images import read_picture, values_of
@@ -95,7 +96,8 @@ def improve_each(
     def job(file: Path, target: Path, progress: "Progress") -> None:
         picture = read_picture(file, variable)
         result = improve(values_of(picture, file), file, progress)
-        write_like(target, result, picture.for_grid(len(result) / len(picture.stored)))
+        like = picture.for_grid(len(result) / len(picture.stored))
+        write_like(target, result, like if keeps_units else like.for_display())
 
     for_each_image(source, output, extension, job, other_inputs)
 

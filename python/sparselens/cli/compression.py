@@ -25,8 +25,10 @@ def compress(
     """Compress a picture to a given size."""
     import sparselens as sl
     from sparselens.io.files import writing
-    from sparselens.io.images import images_in
+    from sparselens.io.images import images_in, is_picture
 
+    if is_picture(output) and not image.is_dir():
+        raise ValueError(f"{output} would not be a {output.suffix} file; name it {_SUFFIX}")
     targets = outputs_for(image, images_in, output, _SUFFIX if image.is_dir() else None)
 
     def job(file: Path, progress: Any) -> None:

@@ -46,7 +46,10 @@ def spectral(
         # The header's unit of wavelength is the input's.
         if centres is not None and picture.wavelengths is not None:
             centres = in_nanometres(centres) / (1000 if picture.wavelengths.max() < 100 else 1)
-        write_rows(target, rows, picture.for_bands(centres), counts=True)
+        like = picture.for_bands(centres)
+        if loaded and (loaded.about["absent"] or not loaded.about["every"]):
+            like = like.as_floats()
+        write_rows(target, rows, like, counts=True)
 
     for_each_image(cube, output, extension, job, (model,))
 

@@ -1,7 +1,7 @@
 """`compare` and `show`."""
 
 import json
-from math import inf
+from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -62,7 +62,9 @@ def compare(
             protect(plot, truth, file)
             draw_spectra(plot, *aligned(first, second, crop), pictures[0].wavelengths)
         if as_json:
-            record = {name: None if value == inf else value for name, value in vars(score).items()}
+            record = {
+                name: value if isfinite(value or 0) else None for name, value in vars(score).items()
+            }
             print(json.dumps(record | ({"file": str(file)} if image.is_dir() else {})))
         else:
             lines = [f"PSNR {score.psnr:.2f} dB", f"SSIM {score.ssim:.4f}"]

@@ -1,6 +1,5 @@
 """`upscale`, `enhance` and `fuse`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -59,7 +58,7 @@ def enhance(
     def improve(values: Any, file: Path, progress: Any) -> Any:
         return sl.enhance(values, method=method, model=loaded, progress=progress, n_threads=threads)
 
-    improve_each(image, output, extension, variable, improve, (model,))
+    improve_each(image, output, extension, variable, improve, (model,), keeps_units=False)
 
 
 def fuse(
@@ -79,4 +78,5 @@ def fuse(
     shots = {name: picture.masked() for name, picture in pictures.items()}
     with showing_progress("Tiles") as progress:
         fused = sl.fuse(shots, model=model, progress=progress, n_threads=threads)
-    write_like(output, fused, replace(next(iter(pictures.values())), full_scale=1.0))
+    like = min(pictures.values(), key=lambda picture: picture.alpha is None)
+    write_like(output, fused, like.for_display())

@@ -80,7 +80,8 @@ def conv_lasso(
     solver : {"working-set", "admm", "proximal"}
         The first is far the fastest, and the only one that does not hold dense maps.
     tol : float
-        Stop at ``gap <= tol * objective``. Warns if `max_iter` is too few for that.
+        Stop at ``gap <= tol * objective``. Warns if `max_iter` is too few for that. With 0 it
+        runs `max_iter` iterations, and does not warn.
     debias : float
         From 0 to 1: afterwards, refit the non-zero codes with this share less of the penalty.
     """
@@ -117,7 +118,7 @@ def conv_lasso(
     codes = vstack([csr_array(one, shape=(prod(grid), len(taps))) for one in found], "csr")
     if alone:
         codes = codes[np.arange(codes.shape[0]).reshape(len(parts), -1).T.ravel()]
-    if not all(settled):
+    if tol > 0 and not all(settled):
         share = sum(gaps) / sum(objectives)
         message = f"conv_lasso stopped with a gap of {share:.2g} of its objective, above tol"
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -1,11 +1,9 @@
 """Learned filters as a prior."""
 
-import warnings
-
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.coding import ConvergenceWarning, ConvLassoResult, conv_lasso, split_frequencies
+from sparselens.coding import ConvLassoResult, conv_lasso, split_frequencies
 from sparselens.inverse.denoisers import PlaneDenoiser
 
 _ALPHA, _DEBIAS, _WIDTH = 3.5, 0.7, 2.0
@@ -26,13 +24,7 @@ def rough_codes(
 ) -> ConvLassoResult:
     """A few scans, which are all that a picture needs. A small plane is padded with zeros."""
     short = np.maximum(np.subtract(filters.shape[1:], plane.shape), 0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return conv_lasso(
-            np.pad(plane, [(0, n) for n in short]),
-            filters,
-            alpha,
-            tol=0.1,
-            max_iter=_SCANS,
-            debias=debias,
-            n_threads=threads or None,
-        )
+    padded = np.pad(plane, [(0, n) for n in short])
+    return conv_lasso(
+        padded, filters, alpha, tol=0, max_iter=_SCANS, debias=debias, n_threads=threads or None
+    )

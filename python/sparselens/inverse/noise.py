@@ -10,7 +10,7 @@ from sparselens.coding import dct_dictionary
 from sparselens.inverse.planes import to_planes
 
 _PATCH, _MOST_VALUES, _ENOUGH = 8, 1 << 21, 200
-_SPECTRUM, _PICTURE_MARGIN = 256, 4
+_SPECTRUM, _PICTURE_MARGIN, _STOPPED = 256, 4, 0.05
 _FLAT_SHARE = 0.08
 
 
@@ -42,12 +42,13 @@ def noise_under_blur(image: Array, kernel: Floats) -> float:
     """The most noise in any band of frequencies, measured where the kernel leaves no picture.
 
     JPEG's errors, and those of the kernel, lie at low frequencies, which `measure_noise` misses.
+    And that can take texture for noise, which the weakest frequencies would then show too.
     """
     from scipy import fft, ndimage
 
-    side = min(_SPECTRUM, *image.shape[:2])
+    side, white = min(_SPECTRUM, *image.shape[:2]), float(measure_noise(image)[0])
     if side < max(32, *kernel.shape):
-        return 0.0
+        return white
     window = np.outer(*[np.hanning(side + 2)[1:-1]] * 2).astype(np.float32)
     planes = to_planes(_sample(image, side, 12))[:3]
     planes = (planes - planes.mean(axis=(2, 3), keepdims=True)) * window
@@ -59,13 +60,15 @@ def noise_under_blur(image: Array, kernel: Floats) -> float:
     for axis in (0, 1):
         picture = ndimage.convolve1d(picture, [0.17, 0.66, 0.17], axis, mode="wrap")
     strong = (passed > 0.1) & (frequency > 2 / side) & (frequency < 0.1)
-    variances = [0.0]
+    faintest = picture <= np.percentile(picture, 5)
+    variances = [min(white**2, 1.2 * powers[0][faintest].mean())]
     for power in powers if strong.any() else ():
         spare = power - _PICTURE_MARGIN * np.median(power[strong] / picture[strong]) * picture
         for low in np.arange(0.05, 0.45, 0.05):
             ring = (low <= frequency) & (frequency < low + 0.05)
             weakest = np.argsort(picture[ring])[: max(16, np.count_nonzero(ring) // 8)]
-            variances.append(np.median(spare[ring][weakest]) * (1 - 2 / len(weakest) ** 0.5))
+            if np.median(passed[ring][weakest]) < _STOPPED:
+                variances.append(np.median(spare[ring][weakest]) * (1 - 2 / len(weakest) ** 0.5))
     return float(np.sqrt(max(variances)))
 
 

@@ -86,6 +86,8 @@ def write_image(
         full_scale = like.full_scale if like else 1.0
         if _format_of(path) in _FOR_VIEWING and (peak := float(np.max(values)) / top) > 2:
             full_scale = max(full_scale, peak)
+            if np.min(values) < -0.2 * peak:
+                raise ValueError(f"{path}: cannot hold values down to {np.min(values):g}; use .tif")
     like = replace(like or Picture(np.empty(0, np.float32)), full_scale=full_scale)
     write_rows(path, Rows(values.shape, floats, bands), like)
 
@@ -95,6 +97,8 @@ def write_rows(path: FilePath, rows: Rows, like: Picture, *, counts: bool = Fals
     name, channels = check_writable(path), prod(rows.shape[2:])
     if name in _FOR_VIEWING and channels not in (1, 3):
         raise ValueError(f"{path}: {channels} channels need .tif, .npy, .hdr or .mat")
+    if counts and name in _FOR_VIEWING and full_scale_of(like.stored.dtype) == 1:
+        return write_image(path, rows.whole(), like=like)
     dtype = _stored_type(name, like, rows.dtype)
     gain = 1.0
     if full_scale_of(dtype) > 1:
@@ -142,6 +146,10 @@ def check_writable(path: FilePath) -> str:
         choices = ", ".join(known for known in _FORMATS if known != _READ_ONLY)
         raise ValueError(f"{path}: cannot write this format; use one of {choices}")
     return name
+
+
+def is_picture(path: FilePath) -> bool:
+    return _format_of(path) is not None
 
 
 def holds_alpha(path: FilePath) -> bool:
@@ -199,7 +207,7 @@ def _convert(
     missing = np.isnan(values)
     if dtype.kind != "f":
         if no_data is None and missing.any():
-            raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif, .hdr or .npy")
+            raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif or .hdr")
         low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
         values = np.clip(np.rint(values * gain), low, high)
         if no_data is not None:

@@ -60,6 +60,15 @@ class Picture:
         }
         return replace(self, tags={**self.tags, **tags})
 
+    def as_floats(self) -> "Picture":
+        """What holds for an output that this one's type could not hold."""
+        return replace(self, stored=np.empty(0, np.float32), full_scale=1.0)
+
+    def for_display(self) -> "Picture":
+        """What holds for an output between 0 and 1, whatever the units of this one."""
+        has_full_scale = full_scale_of(self.stored.dtype) > 1
+        return replace(self, full_scale=1.0) if has_full_scale else self.as_floats()
+
     def for_bands(self, wavelengths: Floats | None) -> "Picture":
         """What holds for an output with other bands."""
         from sparselens.io.formats.envi import without_bands

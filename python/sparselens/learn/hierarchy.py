@@ -1,7 +1,8 @@
 """Multipath hierarchical matching pursuit (Bo, Ren and Fox, 2013).
 
 Each layer codes patches by OMP. The next layer's patches are its codes, max-pooled over cells and
-normalised for contrast. A path's last codes are max-pooled over a pyramid of the whole picture.
+normalised for contrast. A path's last codes are max-pooled over a pyramid of the whole picture,
+and each cell of that is normalised too.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,8 @@ class Layer:
     n_nonzero: int
     cell: int = 1
     """The side of the cells over which its codes are pooled for the next layer."""
+    colour: bool = False
+    """Whether a first layer sees the three channels, or only their mean."""
 
 
 Path = tuple[Layer, ...]
@@ -37,7 +40,8 @@ Path = tuple[Layer, ...]
 PATHS: tuple[Path, ...] = (
     (Layer(16, 4, 384, 4),),
     (Layer(5, 1, 32, 2, cell=4), Layer(5, 1, 512, 8)),
-    (Layer(8, 2, 64, 3, cell=4), Layer(3, 1, 512, 8)),
+    (Layer(8, 2, 64, 3, cell=4), Layer(3, 1, 768, 8)),
+    (Layer(8, 2, 64, 3, cell=4, colour=True), Layer(3, 1, 512, 8)),
 )
 
 
@@ -69,7 +73,7 @@ class Hierarchy:
         return self
 
     def describe(self, picture: Floats) -> Floats:
-        """The features of a grey picture and of its mirror image, averaged, and of unit norm."""
+        """The features of an RGB picture and of its mirror image, averaged, and of unit norm."""
         views = picture, picture[:, ::-1]
         total = np.add(*(np.concatenate(list(self._describe_paths(view))) for view in views))
         return total / (np.linalg.norm(total) + np.float32(1e-12))
@@ -85,14 +89,11 @@ class Hierarchy:
             )
             first += len(path)
             finest = max_pooled(self.code(first - 1, patches, path[-1]), grid, (_PYRAMID[-1],) * 2)
-            levels = [
-                finest.reshape(n, len(finest) // n, n, len(finest) // n, -1)
-                .max(axis=(1, 3))
-                .ravel()
-                for n in _PYRAMID
-            ]
-            features = np.sqrt(np.concatenate(levels))
-            yield features / (np.linalg.norm(features) + np.float32(1e-12))
+            cells = np.concatenate([_coarser(finest, n) for n in _PYRAMID])
+            cells /= (
+                np.linalg.norm(cells, axis=1, keepdims=True) + 0.02 * np.linalg.norm(cells) + 1e-12
+            )
+            yield cells.ravel() / (np.linalg.norm(cells) + np.float32(1e-12))
 
     def _input(self, maps: Floats, layers: Path, first: int) -> Floats:
         for depth, layer in enumerate(layers):
@@ -112,7 +113,14 @@ def max_pooled(codes: Any, grid: tuple[int, int], cells: tuple[int, int]) -> Flo
     return pooled
 
 
+def _coarser(cells: Floats, count: int) -> Floats:
+    groups = cells.reshape(count, len(cells) // count, count, len(cells) // count, -1)
+    return groups.max(axis=(1, 3)).reshape(count**2, -1)
+
+
 def _patches(maps: Floats, layer: Layer, depth: int) -> tuple[Floats, tuple[int, int]]:
+    if depth == 0 and not layer.colour:
+        maps = maps @ np.full(3, 1 / 3, np.float32)
     if short := max(0, layer.size - min(maps.shape[:2])):
         maps = np.pad(maps, [(0, short)] * 2 + [(0, 0)] * (maps.ndim - 2), "edge")
     patches = extract_patches(maps, layer.size, layer.stride, n_threads=1)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Array, Floats, as_image
 
 _LEAST_LENSLETS, _LEAST_PITCH = 4, 3
+_COUNTS = 16
 _HARMONICS = 80
 _CLEAR = 12
 """The grid's peaks must stand this many times above the spectrum at their frequency."""
@@ -80,7 +81,7 @@ def calibrate(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
     frame = as_image(white, "white").astype(np.float32)
     offset = np.zeros(1, np.float32) if dark is None else as_image(dark, "dark").astype(np.float32)
     if dark is not None:
-        require_same_size("dark", offset, "white", frame)
+        require_alike("dark", offset, "white", frame)
     frame = frame - offset
     grey = np.atleast_3d(frame).mean(axis=2)
     # Hot pixels would spread over the whole spectrum.
@@ -105,10 +106,17 @@ def calibrate(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
     return Calibration(origin, np.array([down, right]), frame, offset)
 
 
-def require_same_size(name: str, frame: Array, other_name: str, other: Array) -> None:
+def require_alike(name: str, frame: Array, other_name: str, other: Array) -> None:
     if frame.shape != other.shape:
         raise ValueError(
             f"the {name} frame has shape {frame.shape}, but the {other_name} frame {other.shape}"
+        )
+    low, high = sorted([float(frame.max()), float(other.max())])
+    if 0 < low <= 1 and high > _COUNTS:
+        raise ValueError(
+            f"the {name} frame reaches {frame.max():.3g} and the {other_name} frame "
+            f"{other.max():.3g}. uint8 and uint16 have full scale 1, and other types keep their "
+            "counts, so give the frames the same type"
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_image, from_blocks, full_scale_of
-from sparselens.optics.calibration import Calibration, require_same_size
+from sparselens.optics.calibration import Calibration, require_alike
 
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""
@@ -53,7 +53,7 @@ def rectify(
     from scipy.ndimage import gaussian_filter, map_coordinates
 
     frame = as_image(raw, "raw").astype(np.float32)
-    require_same_size("raw", frame, "white", calibration.white)
+    require_alike("raw", frame, "white", calibration.white)
     centres = superpixel_centres(calibration)
     right = calibration.basis[1] / np.linalg.norm(calibration.basis[1])
     offsets = (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2) * step
