@@ -92,7 +92,7 @@ def test_folders_go_through_every_command_past_a_bad_file(run):
     Path("packed/cut.splz").write_bytes(Path("packed/a.splz").read_bytes()[:-9])
     assert "cut.splz: truncated" in run("decompress packed -o out", 1)
     scores = [json.loads(line) for line in run("compare in out --json").splitlines()]
-    assert [score["file"] for score in scores] == ["out/a.png", "out/b.png"]
+    assert [score["file"] for score in scores] == ["out/a.png", "out/b.tif"]
     assert min(score["psnr"] for score in scores) > 34
     assert read_picture("out/a.png").stored.dtype == np.uint8
 

@@ -38,7 +38,7 @@ np.savez(
     coupled=sl.learn_coupled(signals[:, :5], signals, 19, 0.1, n_iter=3).high,
     conv=sl.conv_lasso(signals, atoms[:5, :12].reshape(5, 3, 4), 9.0, tol=0, max_iter=2).maps,
     denoise32=sl.denoise(np.float32(signals), 1.0),
-    decompress32=sl.decompress(open(sys.argv[3], "rb").read()),
+    decompress32=np.float32(sl.decompress(open(sys.argv[3], "rb").read())),
     reconstruct32=sl.reconstruct(np.float32(sensor), camera=sys.argv[1]),
 )
 """

@@ -122,11 +122,16 @@ def test_views_and_refocus_as_commands(run, camera, camera_file, scene):
     assert sl.io.read_image("m.png").shape == (40, 48)
 
 
-def test_filters_in_the_aperture_give_a_cube(camera):
+def test_filters_in_the_aperture_give_a_cube(run, camera, camera_file, tmp_path):
+    section = "[filters]\nwavelengths_nm = [470, 540, 620]"
+    (tmp_path / "filters.toml").write_text(camera_file.read_text() + section)
     camera = replace(camera, filters=Filters((470, 540, 620)))
     cube = data.astronaut()[60:180, 160:280, ::-1] / 255
-    sensor = sl.simulate(cube, camera=camera, snr=40)
+    np.save("sensor.npy", sl.simulate(cube, camera=camera, snr=40))
+    run("reconstruct sensor.npy --camera filters.toml -o cube.tif")
+    result = sl.io.read_picture("cube.tif")
+    assert result.wavelengths.tolist() == [470, 540, 620]
     one_value = cube.reshape(10, 12, 10, 12, 3).mean(axis=(1, 3)).repeat(12, 0).repeat(12, 1)
-    assert psnr(cube, sl.reconstruct(sensor, camera=camera)) > psnr(cube, one_value) + 2
+    assert psnr(cube, result.stored) > psnr(cube, one_value) + 2
     with pytest.raises(ValueError, match="2 layers, but there are 3"):
         sl.simulate(cube[..., :2], camera=camera)

@@ -125,8 +125,8 @@ def reconstruct(
         )
         if planes is not None:
             return write_volume(target, result, (step_of(planes), optics.sample_um))
-        if filters := getattr(optics, "filters", None):
-            like = like.for_bands(np.array(filters.wavelengths_nm))
+        if is_layered(optics, None):
+            like = like.for_bands(np.array(optics.filters.wavelengths_nm))
         (write_visibly if grid else sl.io.write_image)(target, result, like=like)
 
     for_each_image(
