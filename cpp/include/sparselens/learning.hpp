@@ -54,8 +54,8 @@ std::unique_ptr<Learner> make_ksvd(MatrixView<T> signals, const KsvdOptions& opt
 struct OnlineOptions {
   Index n_atoms = 0;
   double alpha = 0;
-  std::optional<Index> batch_size;  ///< By default 2 * n_atoms, and at least 512.
-  bool positive = false;            ///< Keep the codes at or above zero.
+  std::optional<Index> batch_size{};  ///< By default 2 * n_atoms, and at least 512.
+  bool positive = false;              ///< Keep the codes at or above zero.
   std::uint64_t seed = 0;
 };
 
