@@ -14,7 +14,7 @@ from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.pixel_labels import label_pixels
 from sparselens.apps.svm import classifier_of, fit_svm, held_out_confusion, scores_of
 from sparselens.inverse.tiles import Progress
-from sparselens.io.models import ModelSource
+from sparselens.io.models import ModelSource, resolved
 from sparselens.learn.hierarchy import PATHS, Hierarchy, Layer
 from sparselens.learn.weights import Weights
 
@@ -91,8 +91,6 @@ def classify(
 
 
 def classifier(source: ModelSource, threads: int) -> Callable[[Any], Any]:
-    from sparselens.io.models import resolved
-
     model = resolved(source)
     if not isinstance(model, Weights) or model.about["job"] != "classify":
         raise ValueError("classify needs a model from `train classify`")

@@ -106,8 +106,8 @@ def compress(
 
 def decompress(data: bytes, *, n_threads: int | None = None) -> Floats:
     """The picture in the bytes that `compress` gave, with full scale 1 and NaN for no-data."""
-    image = decompress_picture(data, n_threads=n_threads)[0]
-    return image if container.unpack(bytes(data))[1].dtype == "float32" else image.astype(float)
+    image, like = decompress_picture(data, n_threads=n_threads)
+    return image if like.stored.dtype == np.float32 else image.astype(float)
 
 
 def decompress_picture(data: bytes, *, n_threads: int | None = None) -> tuple[Floats, Picture]:

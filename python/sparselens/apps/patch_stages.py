@@ -8,7 +8,6 @@ from sparselens.learn.coupled_model import CoupledModel
 from sparselens.patches import assemble_patches, extract_patches, iter_patches
 
 _ROWS_AT_ONCE = 4608
-_FOCUS = 1.0
 
 
 class Windows:
@@ -46,7 +45,7 @@ class Windows:
     def view(self) -> Floats:
         """Weighs a window as its first and second differences near the centre."""
         places = np.arange(self.side) - (self.side - 1) / 2
-        fade = np.exp(-np.add.outer(places**2, places**2) / (2 * (_FOCUS * self.cell) ** 2))
+        fade = np.exp(-np.add.outer(places**2, places**2) / (2 * self.cell**2))
         points = np.eye(self.side**2).reshape(-1, self.side, self.side)
         firsts = np.gradient(points, axis=(1, 2))
         seconds = [self.cell * np.gradient(one, axis=a) for a, one in enumerate(firsts, 1)]

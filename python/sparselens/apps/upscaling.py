@@ -59,7 +59,8 @@ def upscale(
     scene, threads = Scene(image), thread_count(n_threads)
     method, chosen = choose_upscaler(scale, method, model)
 
-    spread, peak = float(scene.sample().std()), full_scale_for(float(scene.sample().max()))
+    sample = scene.sample()
+    spread, peak = float(sample.std()), full_scale_for(float(sample.max()))
 
     def enlarged(plane: Floats) -> Floats:
         if chosen is None:
