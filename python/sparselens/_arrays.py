@@ -1,6 +1,6 @@
 """Array types, and the conversion of what users pass into what the kernels read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import prod
 from typing import Any
 
@@ -113,6 +113,12 @@ def from_blocks(blocks: Floats, size: int) -> Floats:
     """The inverse of `to_blocks`."""
     rows, columns = blocks.shape[:2]
     return blocks.reshape(rows, columns, size, size).swapaxes(1, 2).reshape(rows * size, -1)
+
+
+def check_method(method: str | None, methods: Sequence[str]) -> str:
+    if method is not None and method not in methods:
+        raise ValueError(f"unknown method {method!r}; the methods are {', '.join(methods)}")
+    return method or methods[0]
 
 
 def as_count(value: int, name: str) -> int:

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image
+from sparselens._arrays import Array, Floats, as_image, check_method
 from sparselens._runtime import thread_count
-from sparselens.apps.coupled import check_method
 from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.pixel_labels import label_pixels
 from sparselens.apps.svm import classifier_of, fit_svm, held_out_confusion, scores_of

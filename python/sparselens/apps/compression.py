@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Floats, check_method
 from sparselens._runtime import default_threads, thread_count
-from sparselens.apps.coupled import check_method
 from sparselens.apps.scene import Scene
 from sparselens.codec import container
 from sparselens.codec.deblocking import deblock

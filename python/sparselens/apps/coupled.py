@@ -22,12 +22,6 @@ def model_for(job: str, source: ModelSource) -> CoupledModel | None:
     raise ValueError(f"the model is for {other}, not {job}; make one with `train {job}`")
 
 
-def check_method(method: str | None, methods: Sequence[str]) -> str:
-    if method is not None and method not in methods:
-        raise ValueError(f"unknown method {method!r}; the methods are {', '.join(methods)}")
-    return method or methods[0]
-
-
 def fit_to_pieces(
     pieces: Sequence[Callable[[], Pairs]],
     design: Design,

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, full_scale_for, row_bands
+from sparselens._arrays import Floats, check_method, full_scale_for, row_bands
 from sparselens._runtime import thread_count
-from sparselens.apps.coupled import check_method, fit_to_pieces, model_for
+from sparselens.apps.coupled import fit_to_pieces, model_for
 from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.scene import Scene
 from sparselens.apps.spectra import METHODS

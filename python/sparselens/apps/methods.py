@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from sparselens._arrays import check_method
 from sparselens.inverse.block_lasso import apply_block_lasso
 from sparselens.inverse.covariance import Covariance, power_law, white
 from sparselens.inverse.lenslet import LensletStep
@@ -30,8 +31,7 @@ class Method:
 
 def choose_method(name: str | None, source: ModelSource, response: Response) -> Method:
     """Refuses a model that is for another method or another camera."""
-    if name is not None and name not in METHODS:
-        raise ValueError(f"unknown method {name!r}; the methods are {', '.join(METHODS)}")
+    check_method(name, METHODS)
     model = resolved(source)
     if model is not None:
         if not isinstance(model, SparsePrior | LearnedDictionary):

@@ -5,7 +5,7 @@ from math import isqrt
 
 import numpy as np
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Floats, check_method
 from sparselens.inverse.convolutional import with_filters
 from sparselens.inverse.denoisers import (
     PlaneDenoiser,
@@ -26,8 +26,7 @@ Prior = Callable[[Floats, float], PlaneDenoiser]
 
 def choose_prior(method: str | None, source: ModelSource, threads: int, stride: int = 1) -> Prior:
     """Refuses a model that is for another job. `stride` is that of the patches of "ksvd"."""
-    if method is not None and method not in METHODS:
-        raise ValueError(f"unknown method {method!r}; the methods are {', '.join(METHODS)}")
+    check_method(method, METHODS)
     model = resolved(source)
     if model is None and method == "ksvd":
         return lambda image, sigma: with_dictionary(

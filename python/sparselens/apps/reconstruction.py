@@ -5,9 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count, as_image
+from sparselens._arrays import Floats, as_count, as_image, check_method
 from sparselens._runtime import thread_count
-from sparselens.apps.coupled import check_method
 from sparselens.apps.frames import as_measured, calibration_of
 from sparselens.apps.layered import VOLUME_METHODS, LayeredProblem, layers_of
 from sparselens.apps.methods import Method, choose_method

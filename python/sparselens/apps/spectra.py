@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, float_type, row_bands
+from sparselens._arrays import Floats, check_method, float_type, row_bands
 from sparselens._runtime import thread_count
 from sparselens.apps.bands import Cube, CubeSource, require_same_wavelengths, with_neighbours
-from sparselens.apps.coupled import check_method, model_for
+from sparselens.apps.coupled import model_for
 from sparselens.inverse.tiles import Progress
 from sparselens.io.models import ModelSource
 from sparselens.io.picture import Rows

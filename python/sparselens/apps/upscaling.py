@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count, full_scale_for
+from sparselens._arrays import Floats, as_count, check_method, full_scale_for
 from sparselens._runtime import thread_count
-from sparselens.apps.coupled import check_method, fit_to_pieces, model_for, within
+from sparselens.apps.coupled import fit_to_pieces, model_for, within
 from sparselens.apps.patch_stages import Windows
 from sparselens.apps.pictures import Pictures, training_pictures
 from sparselens.apps.priors import filters_of

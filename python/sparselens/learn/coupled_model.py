@@ -10,8 +10,6 @@ from sparselens import _native
 from sparselens._arrays import Array, Floats
 from sparselens.coding import PreparedDictionary
 
-METHODS = ("anchored", "sparse")
-
 
 @dataclass(frozen=True, eq=False)
 class CoupledModel:
