@@ -5,6 +5,42 @@ namespace {
 
 using Doubles = Array<double>;
 
+using Means = std::tuple<Doubles, Doubles, double, double, double>;
+
+template <class T> void bind_remote(py::module_& module, const char* name) {
+  module.def(
+      "batch_means",
+      [](const Array<T>& batch, const Doubles& atoms, double alpha, bool positive, int n_threads) {
+        BatchMeans m =
+            interruptibly(n_threads, [&, x = view(batch), d = view(atoms)](const Execution& e) {
+              return batch_means(x, d, {d.rows, alpha, {}, positive}, e);
+            });
+        return Means(release(std::move(m.code_gram)), release(std::move(m.code_signal)),
+                     m.objective, m.error, m.nonzeros);
+      },
+      "batch"_a.noconvert(), "atoms"_a, "alpha"_a, "positive"_a, "n_threads"_a);
+  module.def(name, [](std::array<Index, 2> shape, py::function fetch, py::function means,
+                      Index n_atoms, double alpha, std::optional<Index> batch_size, bool positive,
+                      std::uint64_t seed, const LearnerState& start, int n_threads) {
+    // The learner calls these without the GIL.
+    RemoteSignals<T> signals{
+        shape[0], shape[1],
+        [fetch](const std::vector<Index>& rows) {
+          const py::gil_scoped_acquire held;
+          return Matrix<T>(view(Array<T>(fetch(release(std::vector(rows))))));
+        },
+        [means](const std::vector<Index>& rows, const Matrix<double>& atoms) {
+          const py::gil_scoped_acquire held;
+          const auto [gram, signal, objective, error, nonzeros] =
+              py::cast<Means>(means(release(std::vector(rows)), release(Matrix<double>(atoms))));
+          return BatchMeans{Matrix<double>(view(gram)), Matrix<double>(view(signal)), objective,
+                            error, nonzeros};
+        }};
+    return make_remote_online(std::move(signals), {n_atoms, alpha, batch_size, positive, seed},
+                              start, {n_threads, {}});
+  });
+}
+
 /// The caller keeps the signals alive: pybind11's keep_alive crashes on an overloaded function.
 template <class T> void bind_learners(py::module_& module, const char* online_name) {
   py::class_<OnlineLearner<T>, Learner>(module, online_name)
@@ -67,6 +103,12 @@ void bind_learning(py::module_& module) {
       .def("state", [](const Learner& self) { return release(self.state()); });
   bind_learners<float>(module, "OnlineLearner32");
   bind_learners<double>(module, "OnlineLearner64");
+  py::class_<RemoteLearner, Learner>(module, "RemoteLearner")
+      .def("batch_rows", [](const RemoteLearner& self, std::int64_t iteration) {
+        return release(self.batch_rows(iteration));
+      });
+  bind_remote<float>(module, "make_remote_online32");
+  bind_remote<double>(module, "make_remote_online64");
 
   module.def("dlis_gradient", [](const Doubles& signals, const Doubles& codes,
                                  const Doubles& sensing, double delta, const Doubles& dictionary,

@@ -129,6 +129,20 @@ std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T> signals, const Onlin
 }
 
 template <class T>
+std::unique_ptr<RemoteLearner> make_remote_online(RemoteSignals<T> signals,
+                                                  const OnlineOptions& options, LearnerState start,
+                                                  const Execution& execution) {
+  return typed<T>().make_remote_online(std::move(signals), options, std::move(start),
+                                       resolved(execution));
+}
+
+template <class T>
+BatchMeans batch_means(MatrixView<T> batch, MatrixView<double> atoms, const OnlineOptions& options,
+                       const Execution& execution) {
+  return typed<T>().batch_means(batch, atoms, options, resolved(execution));
+}
+
+template <class T>
 std::unique_ptr<CoupledLearner<T>> make_coupled(MatrixView<T> low, MatrixView<T> high,
                                                 const CoupledOptions& options,
                                                 CoupledState<T> start) {
@@ -163,6 +177,10 @@ template decltype(make_ksvd<float>) make_ksvd<float>;
 template decltype(make_ksvd<double>) make_ksvd<double>;
 template decltype(make_online<float>) make_online<float>;
 template decltype(make_online<double>) make_online<double>;
+template decltype(make_remote_online<float>) make_remote_online<float>;
+template decltype(make_remote_online<double>) make_remote_online<double>;
+template decltype(batch_means<float>) batch_means<float>;
+template decltype(batch_means<double>) batch_means<double>;
 
 Matrix<double> dlis_gradient(const DlisProblem& problem, MatrixView<double> dictionary,
                              const Execution& execution) {

@@ -32,9 +32,10 @@ template <class T> class Prepared final : public PreparedDictionary<T> {
 };
 
 template <class T>
-constexpr TypedKernels<T> typed_kernels{prepare<T>,    row_products<T>,       make_dlis<T>,
-                                        make_ksvd<T>,  make_online<T>,        make_coupled<T>,
-                                        conv_lasso<T>, make_filter_learner<T>};
+constexpr TypedKernels<T> typed_kernels{
+    prepare<T>,     row_products<T>,       make_dlis<T>,   make_ksvd<T>,
+    make_online<T>, make_remote_online<T>, batch_means<T>, make_coupled<T>,
+    conv_lasso<T>,  make_filter_learner<T>};
 
 }  // namespace
 

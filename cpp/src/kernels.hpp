@@ -17,6 +17,11 @@ template <class T>
 std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T>, const OnlineOptions&, LearnerState,
                                               const Execution&);
 template <class T>
+std::unique_ptr<RemoteLearner> make_remote_online(RemoteSignals<T>, const OnlineOptions&,
+                                                  LearnerState, const Execution&);
+template <class T>
+BatchMeans batch_means(MatrixView<T>, MatrixView<double>, const OnlineOptions&, const Execution&);
+template <class T>
 std::unique_ptr<CoupledLearner<T>> make_coupled(MatrixView<T>, MatrixView<T>, const CoupledOptions&,
                                                 CoupledState<T>);
 template <class T>
@@ -39,6 +44,8 @@ template <class T> struct TypedKernels {
   decltype(&detail::make_dlis<T>) make_dlis;
   decltype(&detail::make_ksvd<T>) make_ksvd;
   decltype(&detail::make_online<T>) make_online;
+  decltype(&detail::make_remote_online<T>) make_remote_online;
+  decltype(&detail::batch_means<T>) batch_means;
   decltype(&detail::make_coupled<T>) make_coupled;
   decltype(&detail::conv_lasso<T>) conv_lasso;
   decltype(&detail::make_filter_learner<T>) make_filter_learner;

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sparselens._arrays import Array, Floats
 
@@ -74,6 +74,31 @@ def make_online(
     start: LearnerState,
     n_threads: int,
 ) -> OnlineLearner32: ...
+
+class RemoteLearner(Learner):
+    def batch_rows(self, iteration: int, /) -> Array: ...
+
+_Means = tuple[Floats, Floats, float, float, float]
+
+def batch_means(
+    batch: Floats, atoms: Floats, alpha: float, positive: bool, n_threads: int
+) -> _Means: ...
+def make_remote_online32(
+    shape: Sequence[int],
+    fetch: Callable[[Array], Floats],
+    means: Callable[[Array, Floats], _Means],
+    n_atoms: int,
+    alpha: float,
+    batch_size: int | None,
+    positive: bool,
+    seed: int,
+    start: LearnerState,
+    n_threads: int,
+    /,
+) -> RemoteLearner: ...
+
+make_remote_online64 = make_remote_online32
+
 def make_ksvd(
     signals: Floats,
     n_atoms: int,

@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -70,6 +71,38 @@ template <class T>
 std::unique_ptr<OnlineLearner<T>> make_online(MatrixView<T> signals, const OnlineOptions& options,
                                               LearnerState start = {},
                                               const Execution& execution = {});
+
+/// What a step of online learning needs of its batch. Each is a mean over the signals, so those of
+/// a batch are those of its parts, weighted by their sizes.
+struct BatchMeans {
+  Matrix<double> code_gram, code_signal;
+  double objective = 0, error = 0, nonzeros = 0;
+};
+
+/// Reads `alpha` and `positive` of the options.
+template <class T>
+BatchMeans batch_means(MatrixView<T> batch, MatrixView<double> atoms, const OnlineOptions& options,
+                       const Execution& execution = {});
+
+/// Signals that are held elsewhere, as on the machines of a cluster. A row may be named twice.
+template <class T> struct RemoteSignals {
+  Index rows = 0, cols = 0;
+  std::function<Matrix<T>(const std::vector<Index>& rows)> fetch;
+  std::function<BatchMeans(const std::vector<Index>& rows, const Matrix<double>& atoms)> means;
+};
+
+class RemoteLearner : public Learner {
+ public:
+  /// The rows that a step will name. They do not depend on the atoms, so they can be read ahead.
+  virtual std::vector<Index> batch_rows(std::int64_t iteration) const = 0;
+};
+
+/// Takes the steps that make_online would take on the same signals.
+template <class T>
+std::unique_ptr<RemoteLearner> make_remote_online(RemoteSignals<T> signals,
+                                                  const OnlineOptions& options,
+                                                  LearnerState start = {},
+                                                  const Execution& execution = {});
 
 /// Dictionary learning for incoherent sampling (Tosic, Shroff and Berkner, 2013).
 struct DlisOptions {

@@ -17,18 +17,26 @@ inline constexpr double patience = 8;
 /// Writes the n-th proposal for a new atom, or returns false if there are no more.
 using AtomProposals = std::function<bool(Index n, double* atom)>;
 
+inline Index proposed_row(Random random, Index n, Index rows) {
+  return random.stream(n).below(rows);
+}
+
 template <class T> AtomProposals random_rows(MatrixView<T> signals, Random random) {
   return [=](Index n, double* atom) {
-    std::copy_n(signals.row(random.stream(n).below(signals.rows)), signals.cols, atom);
+    std::copy_n(signals.row(proposed_row(random, n, signals.rows)), signals.cols, atom);
     return true;
   };
 }
 
-/// The learners multiply codes by signals, so the squares must stay well within T's range.
-template <class T> void check_training_signals(MatrixView<T> signals) {
+void require_signals(const auto& signals) {
   if (signals.rows < 1 || signals.cols < 1) {
     refuse("signals is empty: it has shape ", shape_of(signals));
   }
+}
+
+/// The learners multiply codes by signals, so the squares must stay well within T's range.
+template <class T> void check_training_signals(MatrixView<T> signals) {
+  require_signals(signals);
   double peak = 0;
   for (Index i = 0; i < signals.rows; ++i) {
     peak = std::max<double>(peak, finite_peak("signals", i, signals.row(i), signals.cols));

@@ -11,7 +11,7 @@ from sparselens._arrays import as_count, as_rows, is_stream
 from sparselens._runtime import thread_count
 from sparselens.learn.training import Callback, Init, LearnedDictionary, run_steps, starting_state
 
-_STEPS = 500
+DEFAULT_STEPS = 500
 
 
 def learn_dictionary(
@@ -45,7 +45,7 @@ def learn_dictionary(
     positive : bool
         Keep the codes at or above zero.
     """
-    threads, seed = thread_count(n_threads), as_count(seed, "seed")
+    threads, about = thread_count(n_threads), settings_of(alpha, batch_size, positive, seed)
     limit = None if n_iter is None else as_count(n_iter, "n_iter")
     source: Any = signals
     stream = (as_rows(batch, "signals") for batch in source) if is_stream(signals) else None
@@ -54,9 +54,15 @@ def learn_dictionary(
         raise ValueError("signals is empty: the stream has no rows")
 
     state, history = starting_state(init, "online")
-    batch_size = None if batch_size is None else as_count(batch_size, "batch_size")
     learner = _native.make_online(
-        rows, as_count(n_atoms, "n_atoms"), alpha, batch_size, bool(positive), seed, state, threads
+        rows,
+        as_count(n_atoms, "n_atoms"),
+        alpha,
+        about["batch_size"],
+        about["positive"],
+        about["seed"],
+        state,
+        threads,
     )
     if stream:
         batches = islice(chain([rows], filter(len, stream)), limit)
@@ -64,12 +70,15 @@ def learn_dictionary(
             learner.step_on(batch.astype(rows.dtype, copy=False), threads) for batch in batches
         )
     else:
-        reports = (learner.step(threads) for _ in range(_STEPS if limit is None else limit))
-    about = {
+        reports = (learner.step(threads) for _ in range(DEFAULT_STEPS if limit is None else limit))
+    return run_steps(learner, reports, history, about, rows.dtype, callback)
+
+
+def settings_of(alpha: float, batch_size: int | None, positive: bool, seed: int) -> dict[str, Any]:
+    return {
         "learner": "online",
         "alpha": float(alpha),
-        "batch_size": batch_size,
+        "batch_size": None if batch_size is None else as_count(batch_size, "batch_size"),
         "positive": bool(positive),
-        "seed": seed,
+        "seed": as_count(seed, "seed"),
     }
-    return run_steps(learner, reports, history, about, rows.dtype, callback)
