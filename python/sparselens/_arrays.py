@@ -97,10 +97,10 @@ def row_bands(shape: tuple[int, ...], values: int = 1 << 20) -> list[slice]:
     return [slice(top, min(top + step, shape[0])) for top in range(0, shape[0], step)]
 
 
-def require_finite(array: Array, name: str) -> None:
+def require_finite(array: Array, name: str, first_row: int = 0) -> None:
     if array.size and not np.isfinite([array.min(), array.max()]).all():
         row = np.flatnonzero(~np.isfinite(array).reshape(len(array), -1).all(axis=1))[0]
-        raise ValueError(f"{name} has NaN or infinity in row {row}")
+        raise ValueError(f"{name} has NaN or infinity in row {first_row + row}")
 
 
 def to_blocks(image: Floats, size: int) -> Floats:

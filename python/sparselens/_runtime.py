@@ -1,13 +1,15 @@
 """Threads and instruction sets."""
 
+from dataclasses import fields
 from operator import index
+from typing import Any
 
 import threadpoolctl
 
 from sparselens import _native
 from sparselens._native import available_instruction_sets, default_threads, instruction_set
 
-__all__ = ["available_instruction_sets", "default_threads", "instruction_set", "thread_count"]
+__all__ = ["available_instruction_sets", "default_threads", "instruction_set"]
 
 
 def thread_count(n_threads: int | None) -> int:
@@ -17,6 +19,11 @@ def thread_count(n_threads: int | None) -> int:
     if index(n_threads) < 1:
         raise ValueError(f"n_threads must be at least 1; got {n_threads}")
     return n_threads
+
+
+def without_kernels(model: Any) -> dict[str, Any]:
+    """A dataclass's state for pickling. The kernels that it caches are made again on use."""
+    return {field.name: getattr(model, field.name) for field in fields(model)}
 
 
 class _Controller(threadpoolctl.LibController):  # type: ignore[misc]

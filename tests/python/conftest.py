@@ -80,3 +80,12 @@ def run(monkeypatch, capsys, tmp_path):
         return printed.err if status else printed.out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cluster(cache_folder):
+    """Two worker processes of two threads."""
+    from reference.cluster import loopback_cluster
+
+    with loopback_cluster(2, threads=2) as cluster:
+        yield cluster

@@ -121,7 +121,16 @@ def test_help_imports_no_numerical_library():
 
 
 def test_imports_run_one_way():
-    order = ["cli", "apps sklearn", "io cnn", "optics", "inverse codec", "learn", "coding patches"]
+    order = [
+        "cli",
+        "distributed",
+        "apps sklearn",
+        "io cnn",
+        "optics",
+        "inverse codec",
+        "learn",
+        "coding patches",
+    ]
     rank = {name: level for level, names in enumerate(order) for name in names.split()}
     root = Path(sl.__file__).parent
     for file in root.rglob("*.py"):

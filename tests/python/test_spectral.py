@@ -10,7 +10,7 @@ from skimage import data
 from sparselens._arrays import row_bands
 from sparselens.apps import spectra
 from sparselens.io import Picture, read_image, read_picture, write_image
-from sparselens.io.wavelengths import read_wavelengths
+from sparselens.io.wavelengths import wavelengths_from
 
 CENTRES = np.linspace(400, 700, 21)
 
@@ -133,4 +133,4 @@ def test_the_spectral_angle():
 def test_wavelengths_as_users_give_them(tmp_path, text):
     Path(tmp_path, "w.txt").write_text(text, "utf-8")
     for given in (str(tmp_path / "w.txt"), text.lstrip("\ufeff")):
-        assert read_wavelengths(given, 3).tolist() == [400, 550, 700]
+        assert wavelengths_from(given)(3).tolist() == [400, 550, 700]

@@ -12,8 +12,8 @@ _MOST_BYTES = 256 << 20
 
 
 class DetailFiles(Sequence[Any]):
-    def __init__(self, files: list[Path], least: int) -> None:
-        self.files, self.least = files, least
+    def __init__(self, files: list[Path], least: int, variable: str | None) -> None:
+        self.files, self.least, self.variable = files, least, variable
         self.held: dict[int, Any] = {}
 
     def __len__(self) -> int:
@@ -23,7 +23,7 @@ class DetailFiles(Sequence[Any]):
         if index in self.held:
             return self.held[index]
         file = self.files[index]
-        (picture,) = training_pictures({str(file): read_image(file)}, self.least)
+        (picture,) = training_pictures({str(file): read_image(file, self.variable)}, self.least)
         detail = split_frequencies(grey(picture))[1]
         if detail.nbytes + sum(one.nbytes for one in self.held.values()) < _MOST_BYTES:
             self.held[index] = detail

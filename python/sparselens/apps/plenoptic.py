@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_image, to_blocks
+from sparselens._runtime import thread_count
 from sparselens.apps.layered import layers_of, simulate_layers
 from sparselens.io.cameras import read_camera
 from sparselens.optics import Camera, Response
@@ -22,6 +23,7 @@ def simulate(
     photon_noise: bool = False,
     depths: ArrayLike | None = None,
     seed: int = 0,
+    n_threads: int | None = None,
 ) -> Floats:
     """The rectified sensor image of `image`, cropped centrally to whole lenslets.
 
@@ -48,7 +50,7 @@ def simulate(
             scene if depths is None or scene.ndim == 2 else np.moveaxis(scene, 0, 2)
         )
         stack = np.moveaxis(crop_to_blocks(cube, optics.samples_per_lenslet), 2, 0)
-        sensor = simulate_layers(stack, optics, layers_of(optics, depths), 0)
+        sensor = simulate_layers(stack, optics, layers_of(optics, depths), thread_count(n_threads))
     else:
         response = response_of(camera, matrix)
         planes = np.moveaxis(np.atleast_3d(crop_to_blocks(scene, response.block_size)), 2, 0)

@@ -1,6 +1,7 @@
 """`spectral`: many bands from few."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sparselens.io.picture import Rows
 from sparselens.learn.coupled_model import CoupledModel
 
 METHODS = ("default", "sparse")
+_SENT_VALUES = 1 << 23
 _OTHER_UNITS = 50
 """A cube this many times brighter or darker than the training cubes must be in other units."""
 
@@ -59,8 +61,9 @@ def spectral_rows(
     reduce: bool,
     progress: Progress | None,
     threads: int,
+    each: Callable[..., Iterator[Floats]] | None = None,
 ) -> tuple[Rows, Floats | None]:
-    """The result as a stream, and its wavelengths."""
+    """The result as a stream, and its wavelengths. `each` maps over parts, on other machines."""
     model = model_for("spectral", source)
     if model is None:
         raise ValueError("spectral needs a model; make one with `train spectral`")
@@ -77,11 +80,15 @@ def spectral_rows(
     dead = None if reduce else _dead_bands(cube.sample(), about)
 
     def bands() -> Iterator[Floats]:
-        for rows in row_bands(shape):
-            if reduce:
-                yield few_bands(cube.rows(rows), about)
-            else:
-                yield _many_bands(*cube.with_margin(rows), dead, model, kind, threads)
+        parts = row_bands(shape, _SENT_VALUES) if each and not reduce else row_bands(shape)
+        results: Iterator[Floats]
+        if reduce:
+            results = (few_bands(cube.rows(rows), about) for rows in parts)
+        else:
+            work = partial(_many_bands, dead=dead, model=model, kind=kind, threads=threads)
+            results = (each or map)(work, map(cube.with_margin, parts))
+        for rows, result in zip(parts, results, strict=True):
+            yield result
             if progress and rows.stop - rows.start < shape[0]:
                 progress(rows.stop, shape[0])
 
@@ -112,9 +119,9 @@ def _dead_bands(sample: Floats, about: dict[str, Any]) -> Floats:
 
 
 def _many_bands(
-    given: Floats, inside: slice, dead: Any, model: CoupledModel, kind: str, threads: int
+    part: tuple[Floats, slice], dead: Any, model: CoupledModel, kind: str, threads: int
 ) -> Floats:
-    about = model.about
+    (given, inside), about = part, model.about
     few = _imputed(np.where(dead, np.nan, given), about)
     rows = with_neighbours(few)[inside]
     empty = np.isnan(rows[..., 0])

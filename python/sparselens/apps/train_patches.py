@@ -11,6 +11,7 @@ from sparselens.apps.pictures import (
 from sparselens.inverse.prior import GREY, GUIDED, SparsePrior
 from sparselens.io.models import Model, load_shipped
 from sparselens.learn import LearnedDictionary, ksvd
+from sparselens.learn.training import steps_left
 
 DEFAULT_STEPS = {"ksvd": 30, "default": 2000}
 _PATCH, _ATOMS, _NONZERO = 8, 256, 5
@@ -58,7 +59,7 @@ def train_patches(
             patches,
             n_atoms or (len(init.dictionary) if init else _ATOMS),
             min(_NONZERO, n_atoms or _ATOMS),
-            n_iter=max(0, steps - (len(init.history) if init and init.state else 0)),
+            n_iter=steps_left(steps, init),
             init=init,
             seed=seed,
             callback=callback,

@@ -18,6 +18,7 @@ from sparselens.apps.plenoptic import CameraSource, response_of
 from sparselens.inverse.prior import SparsePrior
 from sparselens.io.models import Model, load_shipped
 from sparselens.learn import LearnedDictionary, dlis
+from sparselens.learn.training import steps_left
 from sparselens.optics import Response
 
 DEFAULT_STEPS = {"dlis": 100, "default": 2000}
@@ -75,7 +76,7 @@ def train_plenoptic(
             sample_blocks(pictures, size, settings["seed"]),
             response.matrix,
             n_atoms or (len(resume.dictionary) if resume else size**2),
-            n_iter=max(0, steps - (len(resume.history) if resume and resume.state else 0)),
+            n_iter=steps_left(steps, resume),
             init=resume,
             callback=callback,
             n_threads=n_threads,

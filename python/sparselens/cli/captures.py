@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.batch import for_each_image
-from sparselens.cli.options import CameraFile, Format, Output, protect
+from sparselens.cli.batch import Batch, over_files
+from sparselens.cli.options import CameraFile, Format, Output, Variable
+from sparselens.cli.outputs import protect
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
@@ -33,6 +34,7 @@ def calibrate(
     plot: Annotated[
         Path | None, Option(help="Where to draw the grid. By default, beside the output.")
     ] = None,
+    variable: Variable = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures, and every centre.")] = False,
 ) -> None:
     """Measure the grid of lenslets."""
@@ -40,9 +42,11 @@ def calibrate(
     from sparselens.io.figures import draw_grid
 
     plot = plot or output.with_name(f"{output.stem}.grid.png")
+    if plot.resolve() == output.resolve():
+        raise ValueError("--plot needs a file of its own")
     for target in (output, plot):
         protect(target, white, dark)
-    found = read_calibration(white, dark, None)
+    found = read_calibration(white, dark, None, variable)
     assert found
     draw_grid(plot, found)
     sl.save(found, output)
@@ -59,7 +63,9 @@ def calibrate(
         )
 
 
+@over_files
 def views(
+    batch: Batch,
     frame: Frame,
     output: Output,
     white: White = None,
@@ -67,26 +73,32 @@ def views(
     calibration: CalibrationFile = None,
     camera: CameraFile = None,
     count: Annotated[int, Option(help="Views across the aperture.")] = 9,
+    variable: Variable = None,
     extension: Format = None,
 ) -> None:
     """Write the views through the aperture side by side, or to .npy as one array."""
     import numpy as np
 
     import sparselens as sl
+    from sparselens.apps.plenoptic import camera_of
     from sparselens.io.volumes import write_volume
 
-    grid = read_calibration(white, dark, calibration)
+    grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
 
     def job(file: Path, target: Path, progress: Any) -> None:
-        found = sl.views(sl.io.read_image(file), calibration=grid, camera=camera, count=count)
+        found = sl.views(
+            sl.io.read_image(file, variable), calibration=grid, camera=optics, count=count
+        )
         if target.suffix.lower() == ".npy":
             return write_volume(target, found)
         write_visibly(target, np.concatenate([np.hstack(list(row)) for row in found]))
 
-    for_each_image(frame, output, extension, job, (white, dark, calibration, camera))
+    batch.for_each_image(frame, job)
 
 
+@over_files
 def refocus(
+    batch: Batch,
     frame: Frame,
     output: Annotated[
         Path,
@@ -104,6 +116,7 @@ def refocus(
     depth_map: Annotated[
         Path | None, Option(help="Write the depth map too. A PNG spans the planes in grey.")
     ] = None,
+    variable: Variable = None,
     extension: Format = None,
 ) -> None:
     """Make a focal stack and a depth map, by shifting and adding the views."""
@@ -114,29 +127,28 @@ def refocus(
     from sparselens.io.images import check_writable
     from sparselens.io.volumes import write_volume
 
-    grid, inputs = read_calibration(white, dark, calibration), (white, dark, calibration, camera)
+    grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
     planes: dict[str, Any] = {"depths": read_range(depths), "shifts": read_range(shifts)}
     if depth_map and (frame.is_dir() or depth_map.resolve() == output.resolve()):
         raise ValueError("--depth-map is for one frame, and needs a file of its own")
     if depth_map:
-        protect(depth_map, frame, *inputs)
+        protect(depth_map, frame, white, dark, calibration, camera)
         check_writable(depth_map)
 
-    def job(file: Path, target: Path, progress: Any) -> None:
-        raw = sl.io.read_image(file)
-        found = sl.refocus(raw, calibration=grid, camera=camera, zoom=zoom, **planes)
+    def job(file: Path, target: Path, *rest: Any) -> None:
+        raw = sl.io.read_image(file, variable)
+        found = sl.refocus(raw, calibration=grid, camera=optics, zoom=zoom, **planes)
         if target.suffix.lower() in (".tif", ".tiff", ".npy"):
-            optics = camera_of(camera)
             side = optics.sample_um * optics.samples_per_lenslet / zoom
             write_volume(target, found.stack, (step_of(found.focuses), side) if depths else None)
         else:
             write_visibly(target, found.sharp)
-        if depth_map:
+        for own_map in rest[:-1]:
             shades = (found.depth_map - found.focuses.min()) / (np.ptp(found.focuses) or 1)
-            is_picture = check_writable(depth_map) in ("png", "jpeg")
-            sl.io.write_image(depth_map, shades if is_picture else found.depth_map)
+            is_picture = check_writable(own_map) in ("png", "jpeg")
+            sl.io.write_image(own_map, shades if is_picture else found.depth_map)
 
-    for_each_image(frame, output, extension, job, inputs)
+    batch.for_each_image(frame, job, extra=depth_map)
 
 
 def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
@@ -147,12 +159,12 @@ def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
 
 
 def read_calibration(
-    white: Path | None, dark: Path | None, file: Path | None
+    white: Path | None, dark: Path | None, file: Path | None, variable: str | None
 ) -> "Calibration | None":
     from sparselens.apps.frames import calibration_of
     from sparselens.io.images import read_image
 
-    frames = [None if path is None else read_image(path) for path in (white, dark)]
+    frames = [None if path is None else read_image(path, variable) for path in (white, dark)]
     return calibration_of(frames[0], frames[1], file)
 
 

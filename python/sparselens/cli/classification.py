@@ -8,40 +8,49 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.batch import for_each_file, showing_progress
-from sparselens.cli.options import Seed, Threads, Variable, protect
+from sparselens.cli.batch import Batch, over_files
+from sparselens.cli.options import Seed, Threads, Variable
+from sparselens.cli.outputs import protect
+from sparselens.cli.progress import showing_progress
 from sparselens.cli.training import Credit, ModelOutput, training_files, write_model
 
 
+@over_files
 def classify(
+    batch: Batch,
     images: Annotated[list[Path], Argument(help="Pictures or cubes, or folders of them.")],
     model: Annotated[Path, Option(help="From `train classify`.")],
     output: Annotated[
         Path | None, Option("--output", "-o", help="With a model of pixels: the map of labels.")
     ] = None,
     variable: Variable = None,
-    threads: Threads = None,
 ) -> None:
     """Print path,label as CSV; or label the pixels of a cube."""
     import sparselens as sl
     from sparselens.apps.classification import classifier
     from sparselens.io.images import files_in, write_labels
+    from sparselens.io.tasks import Task
 
     loaded, files = sl.load(model), files_in(images)
-    label_of, of_pixels = classifier(loaded, threads or 0), loaded.about["method"] == "pixels"
+    label_of, of_pixels = classifier(loaded, batch.threads or 0), loaded.about["method"] == "pixels"
     if of_pixels != (output is not None) or (of_pixels and len(files) > 1):
         raise ValueError("a model of pixels takes one cube and -o; a model of pictures takes no -o")
     table = csv.writer(sys.stdout, lineterminator="\n")
 
-    def job(file: Path, progress: Any) -> None:
-        if output is None:
-            table.writerow(map(_as_text, [str(file), label_of(sl.io.read_image(file, variable))]))
-        else:
-            protect(output, file, model)
-            picture = sl.io.read_picture(file, variable)
-            write_labels(output, label_of(picture), picture)
+    def label_pixels(file: Path, target: Path, progress: Any) -> None:
+        picture = sl.io.read_picture(file, variable)
+        write_labels(target, label_of(picture), picture)
 
-    for_each_file(files, job)
+    def label_picture(file: Path, progress: Any) -> Any:
+        return label_of(sl.io.read_image(file, variable))
+
+    def show(file: Path, label: str) -> None:
+        table.writerow(map(_as_text, [str(file), label]))
+
+    if output is None:
+        return batch.run(files, lambda file: Task((file,)), label_picture, show)
+    protect(output, *files, model)
+    batch.run(files, lambda file: Task((file,), (output,)), label_pixels)
 
 
 def train(
@@ -68,6 +77,8 @@ def train(
     from sparselens.io.images import read_array
 
     plot = plot or output.with_name(f"{output.stem}.confusion.png")
+    if plot.resolve() == output.resolve():
+        raise ValueError("--plot needs a file of its own")
     if labels is not None:
         if method == "cnn" or network:
             raise ValueError("the pixels of a cube are labelled by sparse features alone")
@@ -82,6 +93,7 @@ def train(
             if f.is_dir() and f.name[0] != "." and f.name != "__MACOSX"
         ]
         classes = {f.name: _Files(training_files([f], output), variable) for f in folders}
+        protect(plot, *(Path(name) for files in classes.values() for name in files))
         with showing_progress("Features") as progress:
             model = sl.train_classify(
                 classes,

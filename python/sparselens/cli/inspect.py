@@ -7,24 +7,25 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from sparselens.cli.batch import for_each_file
-from sparselens.cli.cubes import read_cube
+from sparselens.cli.batch import Batch, over_files
 from sparselens.cli.options import (
     CameraFile,
     MatrixFile,
     Output,
     Variable,
     Wavelengths,
-    protect,
     response_from,
 )
+from sparselens.cli.outputs import protect
 
 show = Typer(help="Draw a model's atoms or history, or a camera's response.", no_args_is_help=True)
 
 ModelFile = Annotated[Path | None, Argument(help="By default, the shipped dlis model.")]
 
 
+@over_files
 def compare(
+    batch: Batch,
     reference: Annotated[Path, Argument(help="The true picture, or a folder of them.")],
     image: Annotated[Path, Argument(help="The picture to score, or a folder of them.")],
     crop: Annotated[
@@ -45,22 +46,35 @@ def compare(
     """Print the PSNR, SSIM and spectral angle of a picture against its reference."""
     import sparselens as sl
     from sparselens.io.images import images_in, partner_of
+    from sparselens.io.tasks import Task
+    from sparselens.io.wavelengths import wavelengths_from, with_wavelengths
 
     if plot and image.is_dir():
         raise ValueError("--plot draws one pair; give files")
     references = images_in(reference) if reference.is_dir() else None
+    centres_for = wavelengths_from(wavelengths)
 
-    def job(file: Path, progress: Any) -> None:
+    def task_of(file: Path) -> Task:
         truth = partner_of(file, references) if references else reference
-        pictures = [read_cube(one, variable, wavelengths) for one in (truth, file)]
+        if plot:
+            protect(plot, truth, file)
+        return Task((file, truth), (plot,) if plot else ())
+
+    def job(file: Path, truth: Path, *rest: Any) -> Any:
+        pictures = [
+            with_wavelengths(sl.io.read_picture(one, variable), centres_for)
+            for one in (truth, file)
+        ]
         first, second = (picture.masked() for picture in pictures)
         score = sl.compare(first, second, crop=crop, peak=peak)
-        if plot:
+        for target in rest[:-1]:
             from sparselens.apps.metrics import aligned
             from sparselens.io.figures import draw_spectra
 
-            protect(plot, truth, file)
-            draw_spectra(plot, *aligned(first, second, crop), pictures[0].wavelengths)
+            draw_spectra(target, *aligned(first, second, crop), pictures[0].wavelengths)
+        return score
+
+    def show(file: Path, score: Any) -> None:
         if as_json:
             record = {
                 name: value if isfinite(value or 0) else None for name, value in vars(score).items()
@@ -71,7 +85,7 @@ def compare(
             lines += [] if score.sam is None else [f"SAM {score.sam:.3f} degrees"]
             print(f"{file}: {', '.join(lines)}" if image.is_dir() else "\n".join(lines))
 
-    for_each_file(images_in(image) if image.is_dir() else [image], job)
+    batch.run(images_in(image) if image.is_dir() else [image], task_of, job, show)
 
 
 @show.command()

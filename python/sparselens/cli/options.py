@@ -1,7 +1,6 @@
 """Options that several commands share, and how a command fails."""
 
 import sys
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +29,9 @@ Wavelengths = Annotated[
 ]
 Scale = Annotated[int, Option(help="How many times the pixels, each way.")]
 Seed = Annotated[int, Option(min=0, help="One seed gives one result.")]
-Threads = Annotated[int | None, Option(min=1, help="By default, every core.")]
+Threads = Annotated[
+    int | None, Option(min=1, help="By default, every core; on a cluster, one a task.")
+]
 Format = Annotated[
     str | None,
     Option(
@@ -46,7 +47,9 @@ def report(error: BaseException, subject: Path | None = None) -> None:
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
     elif isinstance(error, MemoryError):
-        message = "there is not enough memory"
+        message = (
+            f"there is not enough memory ({error})" if str(error) else "there is not enough memory"
+        )
     else:
         message = str(error)
     prefix = f"{subject}: " if subject and str(subject) not in message else ""
@@ -58,16 +61,3 @@ def response_from(camera: Path | None, matrix: Path | None) -> "Response":
     from sparselens.io.images import read_array
 
     return response_of(camera, None if matrix is None else read_array(matrix))
-
-
-def protect(output: Path, *inputs: Path | None) -> None:
-    """Refuse an output that would replace an input or a folder."""
-    if output.is_dir():
-        raise ValueError(f"{output} is a folder; give the name of a file")
-    from sparselens.io.images import files_read, files_written
-
-    written = [file for file in files_written(output) if file.exists()]
-    for source in inputs if written else ():
-        for read, target in product(files_read(source) if source else [], written):
-            if read.exists() and target.samefile(read):
-                raise ValueError(f"{target} is also an input; give another output")

@@ -5,9 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.batch import improve_each, showing_progress, write_like
+from sparselens.cli.batch import Batch, over_files
 from sparselens.cli.cubes import PairMethod
 from sparselens.cli.options import Format, Image, Output, Scale, Threads, Variable
+from sparselens.cli.outputs import write_like
+from sparselens.cli.progress import showing_progress
 from sparselens.cli.training import training_files
 
 OwnModel = Annotated[
@@ -15,7 +17,9 @@ OwnModel = Annotated[
 ]
 
 
+@over_files
 def upscale(
+    batch: Batch,
     image: Image,
     scale: Scale,
     output: Output,
@@ -25,46 +29,47 @@ def upscale(
     model: OwnModel = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Enlarge a picture."""
     import sparselens as sl
     from sparselens.apps.upscaling import choose_upscaler
 
     method, loaded = choose_upscaler(scale, method, model)
-    options: dict[str, Any] = {"method": method, "model": loaded}
+    options: dict[str, Any] = {"method": method, "model": loaded, "n_threads": batch.threads}
 
-    def improve(values: Any, file: Path, progress: Any) -> Any:
-        return sl.upscale(values, scale, progress=progress, n_threads=threads, **options)
+    def improve(values: Any, progress: Any) -> Any:
+        return sl.upscale(values, scale, progress=progress, **options)
 
-    improve_each(image, output, extension, variable, improve, (model,))
+    batch.improve_each(image, improve)
 
 
+@over_files
 def enhance(
+    batch: Batch,
     image: Image,
     output: Output,
     method: PairMethod = None,
     model: OwnModel = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Correct a shot that is too dark or too bright."""
     import sparselens as sl
     from sparselens.apps.coupled import model_for
 
-    loaded = model_for("enhance", model)
+    loaded, threads = model_for("enhance", model), batch.threads
 
-    def improve(values: Any, file: Path, progress: Any) -> Any:
+    def improve(values: Any, progress: Any) -> Any:
         return sl.enhance(values, method=method, model=loaded, progress=progress, n_threads=threads)
 
-    improve_each(image, output, extension, variable, improve, (model,), keeps_units=False)
+    batch.improve_each(image, improve, keeps_units=False)
 
 
 def fuse(
     images: Annotated[list[Path], Argument(help="Aligned exposures, or a folder of them.")],
     output: Output,
     model: Annotated[Path | None, Option(help="From `train filters`.")] = None,
+    variable: Variable = None,
     threads: Threads = None,
 ) -> None:
     """Merge several exposures into one picture."""
@@ -73,7 +78,8 @@ def fuse(
 
     check_writable(output)
     pictures = {
-        str(file): sl.io.read_picture(file) for file in training_files(images, output, model)
+        str(file): sl.io.read_picture(file, variable)
+        for file in training_files(images, output, model)
     }
     shots = {name: picture.masked() for name, picture in pictures.items()}
     with showing_progress("Tiles") as progress:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sparselens.cli.batch import for_each_image
+from sparselens.cli.batch import Batch, over_files
 from sparselens.cli.captures import (
     CalibrationFile,
     Dark,
@@ -24,13 +24,14 @@ from sparselens.cli.options import (
     MatrixFile,
     Output,
     Seed,
-    Threads,
     Variable,
     response_from,
 )
 
 
+@over_files
 def simulate(
+    batch: Batch,
     image: Image,
     output: Output,
     camera: CameraFile = None,
@@ -46,28 +47,31 @@ def simulate(
 ) -> None:
     """Simulate the sensor image of a picture, cropped centrally to whole lenslets."""
     import sparselens as sl
-    from sparselens.io.volumes import read_volume
+    from sparselens.io.volumes import as_volume
 
-    optics, planes = _optics(camera, matrix), read_range(depths)
+    optics, planes, threads = _optics(camera, matrix), read_range(depths), batch.threads
 
     def job(file: Path, target: Path, progress: Any) -> None:
         scene, like = _read(file, variable)
         sensor = sl.simulate(
-            scene if planes is None else read_volume(file),
+            scene if planes is None else as_volume(scene, file),
             camera=optics,
             snr=snr,
             photon_noise=photon_noise,
             depths=planes,
             seed=seed,
+            n_threads=threads,
         )
         like = like if sensor.ndim == 3 else None
         # A camera with more samples than pixels gathers more than full scale in a pixel.
         sl.io.write_image(target, sensor, like=like, full_scale=max(1.0, float(sensor.max())))
 
-    for_each_image(image, output, extension, job, (camera, matrix))
+    batch.for_each_image(image, job)
 
 
+@over_files
 def reconstruct(
+    batch: Batch,
     sensor: Frame,
     output: Output,
     camera: CameraFile = None,
@@ -89,7 +93,6 @@ def reconstruct(
     iterations: Annotated[int | None, Option(min=1, help="For a volume.")] = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Recover the full-resolution picture, or with depths a volume."""
     import numpy as np
@@ -100,12 +103,11 @@ def reconstruct(
     from sparselens.io.volumes import check_volume_path, write_volume
 
     optics, planes = _optics(camera, matrix), read_range(depths)
-    loaded, grid = model and sl.load(model), read_calibration(white, dark, calibration)
+    loaded, grid = model and sl.load(model), read_calibration(white, dark, calibration, variable)
     if grid is None and not is_layered(optics, planes):
         # A wrong method or model fails once, not for each file of a folder.
         choose_method(method, loaded, response_of(optics, None))
-    if sensor.is_dir() and is_layered(optics, planes):
-        extension = extension or "tif"
+    threads = batch.threads
 
     def job(file: Path, target: Path, progress: Any) -> None:
         values, like = _read(file, variable)
@@ -129,9 +131,7 @@ def reconstruct(
             like = like.for_bands(np.array(optics.filters.wavelengths_nm))
         (write_visibly if grid else sl.io.write_image)(target, result, like=like)
 
-    for_each_image(
-        sensor, output, extension, job, (camera, matrix, model, white, dark, calibration)
-    )
+    batch.for_each_image(sensor, job, extension="tif" if is_layered(optics, planes) else None)
 
 
 def _optics(camera: Path | None, matrix: Path | None) -> Any:

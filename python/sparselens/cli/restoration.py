@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sparselens.cli.batch import improve_each
-from sparselens.cli.options import Format, Image, Output, Threads, Variable
+from sparselens.cli.batch import Batch, over_files
+from sparselens.cli.options import Format, Image, Output, Variable
 
 if TYPE_CHECKING:
     from sparselens._arrays import Array
@@ -24,7 +24,9 @@ PriorFile = Annotated[
 ]
 
 
+@over_files
 def denoise(
+    batch: Batch,
     image: Image,
     output: Output,
     sigma: Sigma = None,
@@ -35,20 +37,21 @@ def denoise(
     ] = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Remove noise."""
     import sparselens as sl
 
-    options = _prior_options(method, model, threads)
+    options = _prior_options(method, model, batch.threads)
 
-    def improve(values: Any, file: Path, progress: Any) -> Any:
+    def improve(values: Any, progress: Any) -> Any:
         return sl.denoise(values, sigma, passes=passes, progress=progress, **options)
 
-    improve_each(image, output, extension, variable, improve, (model,))
+    batch.improve_each(image, improve)
 
 
+@over_files
 def inpaint(
+    batch: Batch,
     image: Image,
     mask: Annotated[
         Path,
@@ -60,24 +63,26 @@ def inpaint(
     model: PriorFile = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Fill missing pixels."""
     import sparselens as sl
     from sparselens.io.images import images_in, partner_of
 
-    options = _prior_options(method, model, threads)
-    masks = images_in(mask) if mask.is_dir() else [mask]
-    shared = None if mask.is_dir() else _read_plain(mask, "mask")
+    options = _prior_options(method, model, batch.threads)
+    masks = images_in(mask) if mask.is_dir() else None
+    if not masks:
+        _read_plain(mask, "mask")
 
-    def improve(values: Any, file: Path, progress: Any) -> Any:
-        observed = _read_plain(partner_of(file, masks), "mask") if shared is None else shared
+    def improve(values: Any, own_mask: Path, progress: Any) -> Any:
+        observed = _read_plain(own_mask, "mask")
         return sl.inpaint(values, observed, sigma=sigma, progress=progress, **options)
 
-    improve_each(image, output, extension, variable, improve, (model, *masks))
+    batch.improve_each(image, improve, lambda file: [partner_of(file, masks) if masks else mask])
 
 
+@over_files
 def deblur(
+    batch: Batch,
     image: Image,
     kernel: Annotated[Path, Option(help="The blur, centred, as a picture or .npy.")],
     output: Output,
@@ -86,17 +91,16 @@ def deblur(
     model: PriorFile = None,
     variable: Variable = None,
     extension: Format = None,
-    threads: Threads = None,
 ) -> None:
     """Undo a known blur."""
     import sparselens as sl
 
-    options, taps = _prior_options(method, model, threads), _read_plain(kernel, "kernel")
+    options, taps = _prior_options(method, model, batch.threads), _read_plain(kernel, "kernel")
 
-    def improve(values: Any, file: Path, progress: Any) -> Any:
+    def improve(values: Any, progress: Any) -> Any:
         return sl.deblur(values, taps, sigma, progress=progress, **options)
 
-    improve_each(image, output, extension, variable, improve, (model, kernel))
+    batch.improve_each(image, improve)
 
 
 def _prior_options(method: str | None, model: Path | None, threads: int | None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from sparselens.cli import classification, train_pairs
-from sparselens.cli.options import CameraFile, MatrixFile, Threads
+from sparselens.cli.options import CameraFile, MatrixFile, Threads, Variable
 from sparselens.cli.training import (
     CheckpointSeconds,
     Compact,
@@ -14,6 +14,7 @@ from sparselens.cli.training import (
     ModelOutput,
     Resume,
     RunSeed,
+    read_each,
     train_with_checkpoints,
     training_files,
 )
@@ -50,6 +51,7 @@ def plenoptic(
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="default: start from random weights.")
     ] = False,
+    variable: Variable = None,
     resume: Resume = False,
     checkpoint_seconds: CheckpointSeconds = 30,
     compact: Compact = False,
@@ -69,7 +71,7 @@ def plenoptic(
 
     def train(earlier: Any, callback: Any) -> Any:
         return sl.train_plenoptic(
-            {str(file): sl.io.read_image(file) for file in files},
+            read_each(files, variable),
             camera=camera,
             matrix=None if matrix is None else read_array(matrix),
             method=method,
@@ -99,6 +101,7 @@ def patches(
     ] = None,
     atoms: Annotated[int | None, Option(min=1, help="ksvd: by default 256.")] = None,
     init: Annotated[Path | None, Option(help="A model to start from.")] = None,
+    variable: Variable = None,
     resume: Resume = False,
     checkpoint_seconds: CheckpointSeconds = 30,
     compact: Compact = False,
@@ -114,7 +117,7 @@ def patches(
 
     def train(earlier: Any, callback: Any) -> Any:
         return sl.train_patches(
-            {str(file): sl.io.read_image(file) for file in files},
+            read_each(files, variable),
             method=method,
             n_iter=iterations,
             n_atoms=atoms,
@@ -136,6 +139,7 @@ def filters(
     size: Annotated[int, Option(min=2, max=64, help="Their side.")] = 8,
     alpha: Annotated[float, Option(help="The penalty, for pictures of full scale 1.")] = 0.05,
     iterations: Annotated[int, Option(min=1, help="Batches in all.")] = 200,
+    variable: Variable = None,
     resume: Resume = False,
     checkpoint_seconds: CheckpointSeconds = 30,
     compact: Compact = False,
@@ -146,8 +150,9 @@ def filters(
     """Learn filters for `--method convolutional` and `fuse`. Pictures are read as needed."""
     import sparselens as sl
     from sparselens.apps.detail_files import DetailFiles
+    from sparselens.learn.training import steps_left
 
-    pictures = DetailFiles(training_files(images, output), size)
+    pictures = DetailFiles(training_files(images, output), size, variable)
 
     def train(earlier: Any, callback: Any) -> Any:
         if earlier is not None and not isinstance(earlier, sl.LearnedFilters):
@@ -157,7 +162,7 @@ def filters(
             count,
             size,
             alpha,
-            n_iter=max(0, iterations - (len(earlier.history) if earlier and earlier.state else 0)),
+            n_iter=steps_left(iterations, earlier),
             init=earlier,
             seed=earlier.about["seed"] if earlier and seed is None else seed or 0,
             callback=callback,

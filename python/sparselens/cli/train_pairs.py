@@ -5,10 +5,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sparselens.cli.batch import showing_progress
-from sparselens.cli.cubes import with_wavelengths
 from sparselens.cli.options import Scale, Seed, Threads, Variable, Wavelengths
-from sparselens.cli.training import Compact, Credit, ModelOutput, training_files, write_model
+from sparselens.cli.progress import showing_progress
+from sparselens.cli.training import (
+    Compact,
+    Credit,
+    ModelOutput,
+    read_each,
+    training_files,
+    write_model,
+)
 
 if TYPE_CHECKING:
     from sparselens.io import Picture
@@ -23,6 +29,7 @@ def upscale(
     method: Annotated[str | None, Option(help="default, or srcnn, which needs PyTorch.")] = None,
     sizes: Annotated[str, Option(help="srcnn: the side of each layer's filters.")] = "9-3-5",
     iterations: Annotated[int | None, Option(min=1, help="srcnn: by default 7000.")] = None,
+    variable: Variable = None,
     atoms: Atoms = None,
     compact: Compact = False,
     credit: Credit = None,
@@ -32,7 +39,7 @@ def upscale(
     """Learn a model for `upscale`."""
     import sparselens as sl
 
-    pictures = {str(file): sl.io.read_image(file) for file in training_files(images, output)}
+    pictures = read_each(training_files(images, output), variable)
     with showing_progress("Training") as progress:
         model = sl.train_upscale(
             pictures,
@@ -71,7 +78,7 @@ def spectral(
     """Learn a model for `spectral`."""
     import sparselens as sl
     from sparselens.io.images import read_array
-    from sparselens.io.wavelengths import read_wavelengths
+    from sparselens.io.wavelengths import wavelengths_from, with_wavelengths
 
     pictures: dict[str, Picture] = {}
     for source in cubes:
@@ -79,12 +86,13 @@ def spectral(
         found = {str(file): sl.io.read_picture(file, variable) for file in files}
         pictures |= _as_one_cube(source, found)
     curves = None if responses is None else read_array(responses)
-    samples_at = None
-    if curves is not None and response_wavelengths is not None:
-        samples_at = read_wavelengths(response_wavelengths, curves.shape[-1])
+    samples_at = (
+        None if curves is None else wavelengths_from(response_wavelengths)(curves.shape[-1])
+    )
+    centres_for = wavelengths_from(wavelengths)
     with showing_progress("Training") as progress:
         model = sl.train_spectral(
-            {name: with_wavelengths(picture, wavelengths) for name, picture in pictures.items()},
+            {name: with_wavelengths(picture, centres_for) for name, picture in pictures.items()},
             every=every,
             responses=curves,
             response_wavelengths=samples_at,
@@ -100,6 +108,7 @@ def enhance(
     poor: Annotated[Path, Argument(help="A folder of shots that are too dark, or too bright.")],
     good: Annotated[Path, Argument(help="The same scenes well exposed, under the same names.")],
     output: ModelOutput,
+    variable: Variable = None,
     atoms: Atoms = None,
     compact: Compact = False,
     credit: Credit = None,
@@ -115,7 +124,7 @@ def enhance(
         raise ValueError(f"{poor} has {len(shots)} pictures, but {good} has {len(wanted)}")
     if len(shots) > 1:
         wanted = [partner_of(shot, wanted) for shot in shots]
-    sides = [{str(file): sl.io.read_image(file) for file in side} for side in (shots, wanted)]
+    sides = [read_each(side, variable) for side in (shots, wanted)]
     with showing_progress("Training") as progress:
         model = sl.train_enhance(
             sides[0], sides[1], n_atoms=atoms, seed=seed, progress=progress, n_threads=threads

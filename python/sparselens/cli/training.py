@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from sparselens.cli.batch import showing_progress
-from sparselens.cli.options import protect
+from sparselens.cli.outputs import protect
+from sparselens.cli.progress import showing_progress
 
 if TYPE_CHECKING:
+    from sparselens._arrays import Floats
     from sparselens.apps.pictures import Callback
     from sparselens.io.models import Model
 
@@ -35,6 +36,12 @@ def training_files(sources: list[Path], output: Path, *others: Path | None) -> l
     files = files_in(sources)
     protect(output, *files, *others)
     return files
+
+
+def read_each(files: list[Path], variable: str | None) -> dict[str, "Floats"]:
+    from sparselens.io.images import read_image
+
+    return {str(file): read_image(file, variable) for file in files}
 
 
 def write_model(model: "Model", output: Path, compact: bool, credit: str | None) -> None:

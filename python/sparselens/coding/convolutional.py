@@ -1,6 +1,5 @@
 """Convolutional sparse coding."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -19,6 +18,7 @@ from sparselens._arrays import (
     float_type,
     require_image,
 )
+from sparselens._notes import note
 from sparselens._runtime import thread_count
 from sparselens.coding.results import ConvergenceWarning
 
@@ -121,7 +121,7 @@ def conv_lasso(
     if tol > 0 and not all(settled):
         share = sum(gaps) / sum(objectives)
         message = f"conv_lasso stopped with a gap of {share:.2g} of its objective, above tol"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        note(ConvergenceWarning(message), stacklevel=2)
     return ConvLassoResult(
         codes,
         (len(taps), *grid, *(values.shape[2:] if alone else ())),

@@ -1,7 +1,6 @@
 """A dictionary that is ready for the kernels, and the way of signals to and from them."""
 
 import copy
-import warnings
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats, as_count, as_matrix, as_real, as_rows, float_type
+from sparselens._notes import note
 from sparselens._runtime import thread_count
 from sparselens.coding.results import ConvergenceWarning, LassoResult, OmpResult, QuantisedResult
 from sparselens.coding.sensing import Sensing, measure_atoms
@@ -28,7 +28,8 @@ class PreparedDictionary:
 
     Its methods take the other arguments of the functions of the same names. The Gram matrix is
     built once the calls so far would have repaid it, and never if it would exceed 1 GB. Without
-    `copy`, the dictionary must not change while this is in use.
+    `copy`, the dictionary must not change while this is in use. `first_row` is the number that
+    errors give the first signal.
     """
 
     def __init__(
@@ -67,6 +68,7 @@ class PreparedDictionary:
         mask: ArrayLike | None = None,
         l2: float = 0.0,
         tol: float = 1e-4,
+        first_row: int = 0,
         n_threads: int | None = None,
     ) -> LassoResult:
         factors = None if weights is None else as_real(weights, "weights").astype(np.float64)
@@ -78,6 +80,7 @@ class PreparedDictionary:
         codes, missed, (gap, alphas) = self._code(
             signals,
             mask,
+            first_row,
             lambda kernel, *part: kernel.lasso(
                 *part, bool(positive), alpha, max_error, factors, l2, tol, threads
             ),
@@ -96,6 +99,7 @@ class PreparedDictionary:
         positive: bool = False,
         mask: ArrayLike | None = None,
         rule: str = "correlation",
+        first_row: int = 0,
         n_threads: int | None = None,
     ) -> OmpResult:
         if rule not in _RULES:
@@ -105,6 +109,7 @@ class PreparedDictionary:
         codes, missed, (error,) = self._code(
             signals,
             mask,
+            first_row,
             lambda kernel, *part: kernel.omp(
                 *part, bool(positive), count, max_error, rule == "forward", threads
             ),
@@ -145,7 +150,11 @@ class PreparedDictionary:
         return rows
 
     def _code(
-        self, signals: ArrayLike, mask: ArrayLike | None, solve: Callable[..., tuple[Any, ...]]
+        self,
+        signals: ArrayLike,
+        mask: ArrayLike | None,
+        first_row: int,
+        solve: Callable[..., tuple[Any, ...]],
     ) -> tuple["csr_array", int, list[Floats]]:
         """The codes, the failures, and the arrays of one value a signal, that `solve` returns."""
         rows = self._signals(signals, "signals")
@@ -160,7 +169,9 @@ class PreparedDictionary:
         def solve_part(first: int) -> tuple[Any, ...]:
             part = slice(first, first + step)
             seen = None if masks is None else np.ascontiguousarray(masks[part], bool)
-            return solve(self._kernel(dtype), as_rows(rows[part], "signals", dtype), seen, first)
+            return solve(
+                self._kernel(dtype), as_rows(rows[part], "signals", dtype), seen, first_row + first
+            )
 
         csr, missed, *columns = solve_part(0)
         arrays = [*csr, *columns]
@@ -212,4 +223,4 @@ def _extended(array: Array, more: Array) -> Array:
 def _warn(solver: str, target: str, missed: int, count: int) -> None:
     if missed:
         message = f"{solver} did not reach {target} for {missed} of {count} signals"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        note(ConvergenceWarning(message), stacklevel=3)

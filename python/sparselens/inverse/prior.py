@@ -8,6 +8,7 @@ import numpy as np
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats
+from sparselens._runtime import without_kernels
 
 CELL = 4
 """The prior works on cells of CELL x CELL samples."""
@@ -41,6 +42,8 @@ class SparsePrior:
     """For each training batch, the gain over the first estimate."""
     about: dict[str, Any] = field(default_factory=dict)
     """How it was trained, and on what."""
+
+    __getstate__ = without_kernels
 
     def __post_init__(self) -> None:
         heads, stages, layers, features = self.thresholds.shape

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,14 +37,32 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{os.urandom(6).hex()}.partial")
     try:
-        with open(partial, "xb") as file:
+        with _nameless_until_whole(partial) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         if target.is_file():
             shutil.copymode(target, partial)
         partial.replace(target)
+    except ConnectionError:
+        raise
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _nameless_until_whole(path: Path) -> Iterator[BinaryIO]:
+    """So a killed process leaves nothing behind. NFS and macOS have no such files."""
+    with ExitStack() as stack:
+        try:
+            own_files = os.open("/proc/self/fd", os.O_RDONLY)
+            stack.callback(os.close, own_files)
+            nameless = os.open(path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+        except (AttributeError, OSError):
+            nameless = None
+        opener = None if nameless is None else lambda *_: nameless
+        yield stack.enter_context(open(path, "xb", opener=opener))
+        if nameless is not None:
+            os.link(str(nameless), path, src_dir_fd=own_files, follow_symlinks=True)

@@ -6,13 +6,13 @@ import numpy as np
 
 from sparselens._arrays import Floats
 from sparselens.io.files import FilePath, writing
-from sparselens.io.images import read_image
 
 _SUFFIXES = (".tif", ".tiff", ".npy")
 
 
-def read_volume(path: FilePath) -> Floats:
-    values = np.atleast_3d(read_image(path))
+def as_volume(image: Floats, path: FilePath) -> Floats:
+    """From what `read_image` gives for this file, which has a TIFF's pages last."""
+    values = np.atleast_3d(image)
     return values if Path(path).suffix.lower() == ".npy" else np.moveaxis(values, 2, 0)
 
 

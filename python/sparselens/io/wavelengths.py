@@ -1,18 +1,31 @@
 """Wavelengths as users give them."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.io.images import read_array
+from sparselens.io.images import Picture, read_array
+
+Centres = Callable[[int], Floats | None]
+"""The wavelengths of a cube of so many bands, if any were given."""
 
 
-def read_wavelengths(given: str, count: int) -> Floats:
-    """From FROM:TO, spread over `count` bands; FROM:TO:STEP; a list; or a file of numbers."""
+def with_wavelengths(picture: Picture, centres_for: Centres) -> Picture:
+    centres = centres_for((*picture.stored.shape, 1)[2])
+    return picture if centres is None else replace(picture, wavelengths=centres)
+
+
+def wavelengths_from(given: str | None) -> Centres:
+    """From FROM:TO, spread over the bands; FROM:TO:STEP; a list; or a file of numbers."""
+    if given is None:
+        return lambda bands: None
     if given.lower().endswith((".npy", ".mat")):
-        return read_array(given).astype(float).ravel()
+        stored = read_array(given).astype(float).ravel()
+        return lambda bands: stored
     is_file = not re.fullmatch(r"[-+\d.,;:e\s]+", given)
     text = Path(given).read_text("utf-8-sig", "replace") if is_file else given
     words = re.findall(r"[^,;:\s]+", text)
@@ -23,9 +36,8 @@ def read_wavelengths(given: str, count: int) -> Floats:
     if not np.all(np.isfinite(numbers) & (numbers > 0)):
         raise ValueError(f"{given}: wavelengths must be positive")
     if ":" not in text:
-        return numbers
-    if len(numbers) == 3:
-        count = round(abs(numbers[1] - numbers[0]) / numbers[2]) + 1
+        return lambda bands: numbers
+    count = round(abs(numbers[1] - numbers[0]) / numbers[2]) + 1 if len(numbers) == 3 else 0
     if len(numbers) not in (2, 3) or count > 1 << 20:
         raise ValueError(f"{given}: a range of wavelengths is FROM:TO or FROM:TO:STEP")
-    return np.linspace(numbers[0], numbers[1], count)
+    return lambda bands: np.linspace(numbers[0], numbers[1], count or bands)

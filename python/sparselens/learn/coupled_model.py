@@ -8,6 +8,7 @@ import numpy as np
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats
+from sparselens._runtime import without_kernels
 from sparselens.coding import PreparedDictionary
 
 
@@ -37,6 +38,8 @@ class CoupledModel:
 
     EXACT: ClassVar = ("centre", "projection", "spreads", "synthesis")
     """What a compact file must not round."""
+
+    __getstate__ = without_kernels
 
     def __post_init__(self) -> None:
         stages, atoms, features, terms = self.regressors.shape

@@ -57,6 +57,11 @@ def starting_state(init: Init, learner: str) -> tuple[_native.LearnerState, Arra
     return _native.LearnerState(0, atoms, None, None, None), np.zeros(0, _RECORD)
 
 
+def steps_left(total: int, earlier: LearnedDictionary | None) -> int:
+    """A model without its state only gives the starting atoms."""
+    return max(0, total - (len(earlier.history) if earlier and earlier.state else 0))
+
+
 def run_steps(
     learner: _native.Learner | _native.FilterLearner32,
     steps: Iterable[dict[str, float]],

@@ -1,13 +1,13 @@
 """From a raw frame to superpixels side by side, with the faults of its sensor marked."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image, from_blocks, full_scale_of
+from sparselens._arrays import Array, Floats, as_image, from_blocks
+from sparselens._notes import note
 from sparselens.optics.calibration import Calibration, require_alike
 
 _LEAST_OFFSET = 0.012
@@ -59,7 +59,6 @@ def rectify(
     offsets = (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2) * step
     offsets = offsets @ np.array([[right[1], -right[0]], right])
     places = np.moveaxis(centres[:, :, None].astype(np.float32) + offsets.astype(np.float32), 3, 0)
-    ceiling = 1.0 if full_scale_of(np.asarray(raw).dtype) > 1 else np.inf
     darks = np.broadcast_to(calibration.dark, frame.shape)
 
     def sampled(plane: Floats, order: int) -> Floats:
@@ -69,7 +68,7 @@ def rectify(
     captures = []
     stacks = (np.moveaxis(np.atleast_3d(x), 2, 0) for x in (frame, calibration.white, darks))
     for values, white, dark in zip(*stacks, strict=True):
-        saturated = _saturated(values, ceiling)
+        saturated = _saturated(values)
         values, white, faulty = _mended(values - dark, white, dark)
         valid = sampled((faulty | saturated).astype(np.float32), 1) < 0.05 / step**2 + 0.2 * (
             step > 1.5
@@ -106,10 +105,10 @@ def as_sensor(superpixels: Floats) -> Floats:
     return from_blocks(superpixels, round(superpixels.shape[2] ** 0.5))
 
 
-def _saturated(values: Floats, ceiling: float) -> Array:
+def _saturated(values: Floats) -> Array:
     """At full scale, or at a largest value that many pixels share, as with 12 bits in 16."""
-    top = values >= min(ceiling, values.max())
-    return top & (values.max() >= ceiling or 8 < np.count_nonzero(top) < values.size)
+    top = values == values.max()
+    return top & (values.max() == 1 or 8 < np.count_nonzero(top) < values.size)
 
 
 def _mended(values: Floats, white: Floats, dark: Floats) -> tuple[Floats, Floats, Array]:
@@ -157,5 +156,5 @@ def _without_offset(capture: Capture, dark: float) -> Capture:
         )
     else:
         message = f"there is no dark frame, so an offset of {offset:.3g} was fitted and removed"
-    warnings.warn(message, CaptureWarning, stacklevel=4)
+    note(CaptureWarning(message), stacklevel=4)
     return Capture(capture.values - offset, capture.white - offset, capture.valid)
