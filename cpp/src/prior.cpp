@@ -2,6 +2,7 @@
 
 #include "detail/checks.hpp"
 #include "detail/parallel.hpp"
+#include "detail/sparse_filter.hpp"
 #include "detail/winograd.hpp"
 #include "kernels.hpp"
 
@@ -13,7 +14,8 @@ constexpr Index tile = WinogradFilter::tile;
 using V = Vec<float>;
 
 struct Layer {
-  WinogradFilter analysis, synthesis;
+  WinogradFilter analysis;
+  SparseFilter synthesis;
 };
 
 /// One head's part of a stage.
@@ -55,9 +57,10 @@ class CascadeRun final : public PriorRun {
         rows_(ceil_div(height, cell)),
         cols_(ceil_div(width, cell)),
         n_(stages[0].embedding.cols()),
+        row_masks_(cols_ * layers[0].synthesis.masks_a_cell()),
         features_(rows_, cols_, n_),
         codes_(rows_, cols_, n_),
-        means_(rows_ * cols_) {}
+        means_(rows_ * cols_), masks_(rows_ * row_masks_) {}
 
   void improve(float* estimate, const float* correction, const float* hint,
                const Execution& requested) override {
@@ -78,12 +81,8 @@ class CascadeRun final : public PriorRun {
         [&](Index i, Buffer<float>& room) { embed(stage, i, {estimate, correction, hint}, room); });
     for (Index k = 0; k < stage.thresholds.rows; ++k) {
       const Layer& layer = layers_[done_ * stage.thresholds.rows + k];
-      filter(layer.analysis, features_, codes_, execution,
-             [thresholds = stage.thresholds.row(k)](float* out, Index f, V values) {
-               store(out, max_of(values - load(thresholds + f), V{}));
-             });
-      filter(layer.synthesis, codes_, features_, execution,
-             [](float* out, Index, V values) { store(out, load(out) + values); });
+      analyse(layer, stage.thresholds.row(k), execution);
+      for_rows([&](Index i, Buffer<float>&) { synthesise(layer.synthesis, i); });
     }
     for_rows([&](Index i, Buffer<float>& room) { read_out(stage, i, estimate, room); });
     ++done_;
@@ -147,25 +146,28 @@ class CascadeRun final : public PriorRun {
     if (done_ > 0) add_scaled(features_.at(i, 0), 1.0f, change, cols_ * n_);
   }
 
-  template <class Combine>
-  void filter(const WinogradFilter& taps, FeatureMap& from, FeatureMap& to,
-              const Execution& execution, Combine&& combine) {
-    const Index tiles = ceil_div(cols_, tile);
-    parallel_for(
-        ceil_div(rows_, tile), band(execution), execution,
-        [&](Index first, Index last, int thread) {
-          const auto input = [&](Index t) {
-            return from.at(t / tiles * tile - 1, t % tiles * tile - 1);
-          };
-          const auto output = [&](Index t) {
-            const Index top = t / tiles * tile, left = t % tiles * tile;
-            return [combine, corner = to.at(top, left), stride = to.stride(), n = n_,
-                    rows = rows_ - top, cols = cols_ - left](int i, int j, Index f, V values) {
-              if (i < rows && j < cols) combine(corner + i * stride + j * n + f, f, values);
-            };
-          };
-          taps.apply(first * tiles, last * tiles, from.stride(), rooms_[thread], input, output);
-        });
+  void analyse(const Layer& layer, const float* thresholds, const Execution& execution) {
+    const Index tiles = ceil_div(cols_, tile), stride = codes_.stride();
+    const auto corner = [&](Index t) { return t / tiles * tile * stride + t % tiles * tile * n_; };
+    const auto output = [&](Index t) {
+      return [=, first = codes_.at(0, 0) + corner(t), n = n_](int i, int j, Index f, V values) {
+        store(first + i * stride + j * n + f, max_of(values - load(thresholds + f), V{}));
+      };
+    };
+    parallel_for(ceil_div(rows_, tile), band(execution), execution,
+                 [&](Index first, Index last, int thread) {
+                   layer.analysis.apply(first * tiles, last * tiles, features_.at(0, 0),
+                                        codes_.at(0, 0), stride, rooms_[thread], corner, output);
+                   for (Index i = first * tile; i < std::min(last * tile, rows_); ++i)
+                     layer.synthesis.mark(codes_.at(i, 0), cols_, &masks_[i * row_masks_]);
+                 });
+  }
+
+  void synthesise(const SparseFilter& taps, Index i) {
+    for (Index from = std::max<Index>(i - 1, 0); from < std::min(i + 2, rows_); ++from) {
+      taps.add_row(from - i + 1, codes_.at(from, 0), &masks_[from * row_masks_], cols_,
+                   features_.at(i, 0));
+    }
   }
 
   void read_out(const Stage& stage, Index i, float* estimate, Buffer<float>& room) {
@@ -182,9 +184,10 @@ class CascadeRun final : public PriorRun {
 
   const std::vector<Layer>& layers_;
   const std::vector<Stage>& stages_;
-  Index height_, width_, rows_, cols_, n_;
+  Index height_, width_, rows_, cols_, n_, row_masks_;
   FeatureMap features_, codes_;
   Buffer<float> means_;
+  Buffer<SparseFilter::Mask> masks_;
   std::vector<Buffer<float>> rooms_;
   Index done_ = 0;
 };

@@ -64,7 +64,7 @@ class LensletStep:
 
         border = np.ones(grid, bool)
         border[1:-1, 1:-1] = False
-        residual = self.residual()
+        residual = self._residual_of_flat()
         lit_outside = self._shows_stray_light(residual, border)
         if lit_outside:
             self.inverse = inverse_for(False)
@@ -89,6 +89,15 @@ class LensletStep:
         apply_prior(self, prior)
         if first is not None:
             self.estimate[:] = first + share * (self.estimate - first)
+
+    def _residual_of_flat(self) -> Floats:
+        """A flat estimate lights all the inner superpixels alike, so three each way will do."""
+        few = [min(n, 3) for n in self.grid]
+        flat = self.estimate[tuple(slice(n * self.inverse.block_size) for n in few)]
+        dark = np.zeros((*few, self.measurements.shape[2]), np.float32)
+        unexplained = self.inverse.kernel.residual(dark, flat, 1).reshape(dark.shape)
+        places = [np.minimum(np.arange(n), 1) + (np.arange(n) == max(n - 1, 2)) for n in self.grid]
+        return self.measurements + unexplained[np.ix_(*places)]
 
     def _apply(self, residual: Floats) -> None:
         self.inverse.kernel.correct(residual, self.estimate, self.correction, self.threads)
