@@ -46,7 +46,7 @@ target_link_libraries(sparselens PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 set(kernel_sources
   kernels.cpp lasso.cpp omp.cpp quantised.cpp dlis.cpp ksvd.cpp online.cpp lenslet.cpp prior.cpp
-  shifted.cpp coupled.cpp anchored.cpp codec/codec.cpp codec/encoder.cpp
+  layered.cpp coupled.cpp anchored.cpp codec/codec.cpp codec/encoder.cpp
   conv/conv_lasso.cpp conv/dense_solvers.cpp conv/filter_learner.cpp
   detail/atoms.cpp detail/dense.cpp detail/learning.cpp detail/parallel.cpp detail/product.cpp)
 list(TRANSFORM kernel_sources PREPEND cpp/src/)
@@ -82,9 +82,7 @@ if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_native NO_EXTRAS cpp/bindings/module.cpp cpp/bindings/coding.cpp
     cpp/bindings/learning.cpp cpp/bindings/patches.cpp cpp/bindings/restore.cpp
-    cpp/bindings/convolution.cpp
-    cpp/bindings/coupled.cpp
-    cpp/bindings/codec.cpp)
+    cpp/bindings/convolution.cpp cpp/bindings/coupled.cpp cpp/bindings/codec.cpp)
   target_compile_options(_native PRIVATE -O1)
   target_link_libraries(_native PRIVATE sparselens)
   install(TARGETS _native sparselens ${kernel_targets} LIBRARY DESTINATION sparselens)

@@ -100,29 +100,38 @@ void bind_prior(py::module_& module) {
           py::keep_alive<0, 1>());
 }
 
-void bind_shifted(py::module_& module) {
-  py::class_<CsrMatrix<float>>(module, "Taps")
-      .def(py::init([](const Floats& weights, const Array<std::int32_t>& offsets,
-                       const Array<std::int64_t>& starts) {
-        return CsrMatrix<float>{starts.size() - 1, 0, Matrix<std::int64_t>(view(starts)).values,
-                                Matrix<std::int32_t>(view(offsets)).values,
-                                Matrix<float>(view(weights)).values};
+/// A response with the number of its planes and views.
+struct CountedResponse {
+  std::unique_ptr<LayeredResponse> response;
+  std::array<Index, 2> counts;
+};
+
+void bind_layered(py::module_& module) {
+  using Shifts = Array<std::int16_t>;
+  using Numbers = Array<std::int32_t>;
+  using Spectra = Array<std::complex<float>>;
+  py::class_<CountedResponse>(module, "LayeredResponse")
+      .def(py::init([](const Numbers& plane, const Numbers& seen_by, const Shifts& down,
+                       const Shifts& across, const Floats& weight, Index planes, Index views) {
+        std::vector<LayerTap> taps(weight.size());
+        for (Index i = 0; i < weight.size(); ++i)
+          taps[i] = {plane.at(i), seen_by.at(i), down.at(i), across.at(i), weight.at(i)};
+        return CountedResponse{make_layered_response(taps, planes, views), {planes, views}};
       }))
-      .def(
-          "add",
-          [](const CsrMatrix<float>& taps, const Floats& input, Index margin, Floats& output,
-             int n_threads) {
-            const PlaneStack shape{input.shape(0), output.shape(1), output.shape(2), margin};
-            if (input.shape(1) != shape.rows + 2 * margin ||
-                input.shape(2) != shape.cols + 2 * margin) {
-              throw std::invalid_argument("the planes' shapes do not agree");
-            }
-            interruptibly(n_threads, [&, out = output.mutable_data(),
-                                      n = output.shape(0)](const Execution& execution) {
-              add_shifted(taps, input.data(), shape, out, n, execution);
-            });
-          },
-          "input"_a, "margin"_a, "output"_a.noconvert(), "n_threads"_a);
+      .def("apply", [](const CountedResponse& self, const Spectra& in, Index rows, bool adjoint,
+                       int n_threads) {
+        if (in.shape(0) != self.counts[adjoint] || in.shape(1) != rows / 2 + 1) {
+          throw std::invalid_argument("the spectra do not have the response's shape");
+        }
+        Spectra out({self.counts[!adjoint], in.shape(1), in.shape(2)});
+        interruptibly(n_threads,
+                      [&, to = out.mutable_data(),
+                       shape = SpectrumShape{rows, in.shape(2)}](const Execution& execution) {
+                        adjoint ? self.response->adjoint(in.data(), shape, to, execution)
+                                : self.response->forward(in.data(), shape, to, execution);
+                      });
+        return out;
+      });
 }
 
 }  // namespace
@@ -130,7 +139,7 @@ void bind_shifted(py::module_& module) {
 void bind_restore(py::module_& module) {
   bind_lenslet(module);
   bind_prior(module);
-  bind_shifted(module);
+  bind_layered(module);
 }
 
 }  // namespace sparselens::bindings

@@ -211,9 +211,9 @@ std::unique_ptr<AnchoredMap> make_anchored_map(const AnchoredWeights& weights) {
   return kernels().make_anchored_map(weights);
 }
 
-void add_shifted(const CsrMatrix<float>& taps, const float* input, PlaneStack shape, float* output,
-                 Index n_outputs, const Execution& execution) {
-  return kernels().add_shifted(taps, input, shape, output, n_outputs, resolved(execution));
+std::unique_ptr<LayeredResponse> make_layered_response(const std::vector<LayerTap>& taps,
+                                                       Index planes, Index views) {
+  return kernels().make_layered_response(taps, planes, views);
 }
 
 }  // namespace sparselens

@@ -57,9 +57,16 @@ template decltype(row_products<double>) row_products<double>;
 
 const sparselens::detail::Kernels* sparselens_kernels(sparselens::detail::Resolve resolver) {
   using namespace sparselens::detail;
-  static constexpr Kernels kernels{
-      typed_kernels<float>, typed_kernels<double>, dlis_gradient, dlis_update,       coherence,
-      make_lenslet_inverse, make_sparse_prior,     make_codec,    make_anchored_map, add_shifted};
+  static constexpr Kernels kernels{typed_kernels<float>,
+                                   typed_kernels<double>,
+                                   dlis_gradient,
+                                   dlis_update,
+                                   coherence,
+                                   make_lenslet_inverse,
+                                   make_sparse_prior,
+                                   make_codec,
+                                   make_anchored_map,
+                                   make_layered_response};
   resolve = resolver;
   return &kernels;
 }

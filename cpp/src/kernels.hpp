@@ -36,7 +36,7 @@ decltype(sparselens::make_lenslet_inverse) make_lenslet_inverse;
 decltype(sparselens::make_sparse_prior) make_sparse_prior;
 decltype(sparselens::make_codec) make_codec;
 decltype(sparselens::make_anchored_map) make_anchored_map;
-decltype(sparselens::add_shifted) add_shifted;
+decltype(sparselens::make_layered_response) make_layered_response;
 
 template <class T> struct TypedKernels {
   decltype(&detail::prepare<T>) prepare;
@@ -59,7 +59,7 @@ struct Kernels : TypedKernels<float>, TypedKernels<double> {
   decltype(&detail::make_sparse_prior) make_sparse_prior;
   decltype(&detail::make_codec) make_codec;
   decltype(&detail::make_anchored_map) make_anchored_map;
-  decltype(&detail::add_shifted) add_shifted;
+  decltype(&detail::make_layered_response) make_layered_response;
 };
 
 using Resolve = Execution (*)(const Execution&);

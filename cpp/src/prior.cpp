@@ -60,7 +60,8 @@ class CascadeRun final : public PriorRun {
         row_masks_(cols_ * layers[0].synthesis.masks_a_cell()),
         features_(rows_, cols_, n_),
         codes_(rows_, cols_, n_),
-        means_(rows_ * cols_), masks_(rows_ * row_masks_) {}
+        means_(rows_ * cols_),
+        masks_(rows_ * row_masks_) {}
 
   void improve(float* estimate, const float* correction, const float* hint,
                const Execution& requested) override {

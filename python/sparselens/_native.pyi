@@ -250,6 +250,16 @@ def make_filter_learner32(
 
 make_filter_learner64 = make_filter_learner32
 
-class Taps:
-    def __init__(self, weights: Floats, offsets: Array, starts: Array, /) -> None: ...
-    def add(self, input: Floats, margin: int, output: Floats, n_threads: int) -> None: ...
+class LayeredResponse:
+    def __init__(
+        self,
+        plane: Array,
+        view: Array,
+        down: Array,
+        across: Array,
+        weight: Floats,
+        planes: int,
+        views: int,
+        /,
+    ) -> None: ...
+    def apply(self, spectra: Array, rows: int, adjoint: bool, n_threads: int, /) -> Array: ...

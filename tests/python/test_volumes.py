@@ -67,7 +67,7 @@ def test_the_operator_is_the_sum_of_its_taps_and_has_its_adjoint(rng, grid):
     own = (taps.sample == 11) & (taps.down >= -1) & (taps.down < grid[0] - 1)
     own &= (taps.across >= -2) & (taps.across < grid[1] - 2)
     expected[taps.pixel[own], 1 + taps.down[own], 2 + taps.across[own]] = taps.weight[own]
-    assert_allclose(operator.forward(point), expected)
+    assert_allclose(operator.forward(point), expected, atol=1e-6 * expected.max())
 
 
 def test_beads_are_placed_and_fiji_gets_the_voxel_size(run, rng, tmp_path):

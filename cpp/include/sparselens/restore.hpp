@@ -2,6 +2,7 @@
 // Both work in float, on one plane at a time, and are safe to use from several threads.
 #pragma once
 #include <array>
+#include <complex>
 #include <memory>
 #include <vector>
 
@@ -55,16 +56,32 @@ class LensletInverse {
 
 std::unique_ptr<LensletInverse> make_lenslet_inverse(const LensletFilters& filters);
 
-/// Planes of one size, each with `margin` zeros around it.
-struct PlaneStack {
-  Index count = 0, rows = 0, cols = 0, margin = 0;
+/// A volume has a plane for each depth and each sample of a lenslet, and a sensor has a view for
+/// each pixel of a superpixel. A point of a plane sends `weight` to a view, this far from its
+/// place.
+struct LayerTap {
+  std::int32_t plane = 0, view = 0;
+  std::int16_t down = 0, across = 0;
+  float weight = 0;
 };
 
-/// Adds sparse shifted sums of the input's planes to the output's, which have no margin. Row r of
-/// `taps` is for output plane r % n_outputs; its columns are offsets into the input from the place
-/// of an output pixel in the first plane's margin. Rows are taken in order, for the cache's sake.
-void add_shifted(const CsrMatrix<float>& taps, const float* input, PlaneStack shape, float* output,
-                 Index n_outputs, const Execution& execution = {});
+/// Of real planes, padded so that no tap wraps around. `cols` is even.
+struct SpectrumShape {
+  Index rows = 0, cols = 0;
+};
+
+/// The sum of the taps, between discrete Fourier transforms of (count, rows / 2 + 1, cols).
+class LayeredResponse {
+ public:
+  virtual ~LayeredResponse() = default;
+  virtual void forward(const std::complex<float>* planes, SpectrumShape shape,
+                       std::complex<float>* views, const Execution& execution = {}) const = 0;
+  virtual void adjoint(const std::complex<float>* views, SpectrumShape shape,
+                       std::complex<float>* planes, const Execution& execution = {}) const = 0;
+};
+
+std::unique_ptr<LayeredResponse> make_layered_response(const std::vector<LayerTap>& taps,
+                                                       Index planes, Index views);
 
 /// A cascade of convolutional dictionaries on cells of 4x4 samples. Every matrix acts on rows.
 /// The heads share the dictionaries, and each serves one kind of error.

@@ -13,8 +13,9 @@ constexpr Index least_parallel_work = Index{1} << 22;
 
 /// With `Summing`, the left side is read transposed and the product is added to `out`.
 template <class T, int Rows, int Width, bool Summing>
-[[gnu::flatten, gnu::noinline]] void multiply_tile(const T* left, Index left_stride, const T* panel, Index depth, T* out,
-                   Index out_stride, Index columns) {
+[[gnu::flatten, gnu::noinline]] void multiply_tile(const T* left, Index left_stride, const T* panel,
+                                                   Index depth, T* out, Index out_stride,
+                                                   Index columns) {
   Vec<T> sums[Rows][Width] = {};
   if constexpr (Summing) {
     unroll<Rows>([&](int r) {
@@ -82,8 +83,8 @@ template <class T> PackedMatrix<T> PackedMatrix<T>::transposed(MatrixView<T> m) 
 
 template <class T>
 template <bool Summing>
-[[gnu::flatten]] void PackedMatrix<T>::by_tiles(const T* left, Index left_stride, Index count, T* out,
-                               Index out_stride, Index needed) const {
+[[gnu::flatten]] void PackedMatrix<T>::by_tiles(const T* left, Index left_stride, Index count,
+                                                T* out, Index out_stride, Index needed) const {
   for (Index first = 0; first < (needed < 0 ? cols_ : needed); first += panel) {
     const Index columns = std::min<Index>(panel, cols_ - first);
     with_constant<panel_vectors>(ceil_div(columns, lanes<T>), [&](auto width) {

@@ -73,7 +73,8 @@ class SparseFilter {
     IntVec<float> found{};
     unroll<bits / 2 / lanes<float>>([&](int v) {
       const int at = v * lanes<float>;
-      if (first + at < n_) found |= (load(codes + first + at) != 0) & 1 << (lane_numbers<float>() + at);
+      if (first + at < n_)
+        found |= (load(codes + first + at) != 0) & 1 << (lane_numbers<float>() + at);
     });
     return std::uint32_t(fold(found, [](auto a, auto b) { return a | b; }));
   }

@@ -103,8 +103,8 @@ class WinogradFilter {
     out(5, in(7) + b + 32 * d + 0.03125f * f);
   }
 
-  [[gnu::flatten]] static void transform_input(const float* corner, Index stride, Index features, float* points,
-                              Index step) {
+  [[gnu::flatten]] static void transform_input(const float* corner, Index stride, Index features,
+                                               float* points, Index step) {
     V half[span][span];
     unroll<span>([&](int i) {
       to_points([&](int j) { return load(corner + i * stride + j * features); },

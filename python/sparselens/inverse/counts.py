@@ -29,7 +29,9 @@ class Likelihood:
 
     def factors(self, volume: Floats) -> Floats:
         """What a step of expectation maximisation multiplies each voxel by."""
-        factors = self.operator.adjoint(self.counts / (self.operator.forward(volume) + self.floor))
+        # The operator's rounding can leave the dark parts just below zero.
+        expected = np.maximum(self.operator.forward(volume), 0) + self.floor
+        factors = np.maximum(self.operator.adjoint(self.counts / expected), 0)
         factors *= self.gains
         return factors
 

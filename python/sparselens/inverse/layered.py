@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparselens import _native
-from sparselens._arrays import Array, Floats, from_blocks, to_blocks
+from sparselens._arrays import Array, Floats
+from sparselens._runtime import default_threads
 
 
 @dataclass(frozen=True)
@@ -32,49 +33,36 @@ class LayeredOperator:
         grid: tuple[int, int],
         threads: int,
     ) -> None:
-        self.samples, self.grid, self.threads = samples, grid, threads
+        from scipy.fft import next_fast_len
+
+        self.samples, self.grid, self.threads = samples, grid, threads or default_threads()
         self.shape = (len(layers), grid[0] * samples, grid[1] * samples)
         self.views = (pixels**2, *grid)
-        self.margins = [int(np.abs([taps.down, taps.across]).max()) for taps in layers]
-        self.margin = max(self.margins)
-        self.spreading = [
-            self._packed(taps.pixel, pixels**2, taps.sample, -1, taps, margin)
-            for taps, margin in zip(layers, self.margins, strict=True)
-        ]
-        self.gathering = [
-            self._packed(taps.sample, samples**2, taps.pixel, 1, taps, self.margin)
-            for taps in layers
-        ]
+        plane = np.concatenate([np.int32(k * samples**2) + t.sample for k, t in enumerate(layers)])
+        view, down, across, weight = (
+            np.concatenate([getattr(taps, name) for taps in layers])
+            for name in ("pixel", "down", "across", "weight")
+        )
+        self.margin = int(max(np.abs(down).max(), np.abs(across).max()))
+        self.padded = [2 * next_fast_len(-(-(n + self.margin) // 2)) for n in grid]
+        self.kernel = _native.LayeredResponse(
+            plane, view, down, across, weight, len(layers) * samples**2, pixels**2
+        )
 
     def forward(self, layers: Floats) -> Floats:
-        views = np.zeros(self.views, np.float32)
-        for layer, taps, margin in zip(layers, self.spreading, self.margins, strict=True):
-            planes = np.moveaxis(to_blocks(layer, self.samples), 2, 0)
-            taps.add(_padded(planes, margin), margin, views, self.threads)
-        return views
+        split = layers.reshape(-1, self.grid[0], self.samples, self.grid[1], self.samples)
+        return self._through(split.transpose(0, 2, 4, 1, 3).reshape(-1, *self.grid), False)
 
     def adjoint(self, views: Floats) -> Floats:
-        padded, layers = _padded(views, self.margin), np.empty(self.shape, np.float32)
-        for layer, taps in zip(layers, self.gathering, strict=True):
-            planes = np.zeros((self.samples**2, *self.grid), np.float32)
-            taps.add(padded, self.margin, planes, self.threads)
-            layer[:] = from_blocks(np.moveaxis(planes, 0, 2), self.samples)
-        return layers
+        planes = self._through(views, True).reshape(-1, self.samples, self.samples, *self.grid)
+        return planes.transpose(0, 3, 1, 4, 2).reshape(self.shape)
 
-    def _packed(
-        self, outputs: Array, count: int, inputs: Array, sign: int, taps: LayerTaps, margin: int
-    ) -> _native.Taps:
-        """Each output's taps go in groups by input, so that a group's planes stay in the cache."""
-        height, width = (n + 2 * margin for n in self.grid)
-        offsets = (inputs.astype(int) * height + margin + sign * taps.down) * width
-        offsets += margin + sign * taps.across
-        rows = inputs // (1 + 200_000 // (12 * width)) * np.int64(count) + outputs
-        order = np.lexsort([offsets, rows])
-        starts = np.r_[0, np.cumsum(np.bincount(rows))]
-        return _native.Taps(taps.weight[order], offsets[order].astype(np.int32), starts)
+    def _through(self, planes: Floats, adjoint: bool) -> Floats:
+        from scipy import fft
 
-
-def _padded(planes: Floats, margin: int) -> Floats:
-    padded = np.zeros((len(planes), *(n + 2 * margin for n in planes.shape[1:])), np.float32)
-    padded[:, margin : margin + planes.shape[1], margin : margin + planes.shape[2]] = planes
-    return padded
+        (rows, columns), workers = self.padded, self.threads
+        spectra = fft.rfft(planes.astype(np.float32, copy=False), rows, 1, workers=workers)
+        spectra = fft.fft(spectra, columns, workers=workers)
+        spectra = self.kernel.apply(spectra, rows, adjoint, workers)
+        spectra = fft.ifft(spectra, overwrite_x=True, workers=workers)[..., : self.grid[1]]
+        return fft.irfft(spectra, rows, 1, workers=workers)[:, : self.grid[0]]
