@@ -35,24 +35,30 @@ template <class T> struct View {
   PackedMatrix<T> synthesis, analysis;
 };
 
-/// Sums over signals: the lower half of W^T W, and W^T S.
+/// A matrix of zeros, whose rows start on cache lines.
+template <class T> struct Sums {
+  Sums(Index n_rows, Index n_cols) : rows(n_rows), cols(n_cols), values(rows * cols, T{0}) {}
+  T* row(Index i) { return &values[i * cols]; }
+  const T* row(Index i) const { return &values[i * cols]; }
+
+  Index rows, cols;
+  Buffer<T> values;
+};
+
+/// Sums over signals: the lower half of W^T W, and S^T W.
 template <class T> struct Moments {
   Moments(Index atoms, Index features)
-      : gram(atoms, padded<T>(atoms)), signal(atoms, round_up(features, lanes<T>)) {}
+      : gram(atoms, padded<T>(atoms)), signal(features, gram.cols) {}
 
-  void add(MatrixView<T> codes, MatrixView<T> signals) {
-    const PackedMatrix<T> packed(codes);
-    constexpr Index band = 48;
-    for (Index first = 0; first < gram.rows; first += band) {
-      const Index last = std::min(first + band, gram.rows);
-      packed.add_products(codes.data + first, codes.cols, last - first, gram.row(first), gram.cols,
-                          last);
-    }
-    PackedMatrix<T>(signals).add_products(codes.data, codes.cols, gram.rows, signal.row(0),
-                                          signal.cols);
+  /// The codes' rows are padded like those of the sums.
+  void add(const T* codes, MatrixView<T> signals) {
+    packed.pack({codes, signals.rows, round_up(gram.rows, lanes<T>)}, gram.cols);
+    packed.add_products(codes, gram.cols, gram.rows, gram.row(0), gram.cols, 0);
+    packed.add_products(signals.data, signals.cols, signals.cols, signal.row(0), signal.cols);
   }
 
-  Matrix<T> gram, signal;
+  PackedMatrix<T> packed;
+  Sums<T> gram, signal;
 };
 
 template <class T> class Coupled final : public CoupledLearner<T> {
@@ -216,8 +222,8 @@ template <class T> class Coupled final : public CoupledLearner<T> {
       shard.sums.dual += dual;
       shard.sums.nonzeros += nonzeros;
     }
-    shard.high.add({wh, count, stride}, {high_.row(first), count, high_.cols});
-    shard.low.add({wl, count, stride}, {low_.row(first), count, low_.cols});
+    shard.high.add(wh, {high_.row(first), count, high_.cols});
+    shard.low.add(wl, {low_.row(first), count, low_.cols});
   }
 
   /// One pass of coordinate descent. Returns ||S - W D||^2 - ||S||^2 after it.
@@ -228,7 +234,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
     for (Index k = 0; k < n_; ++k) {
       for (const Shard& shard : shards) {
         add_scaled(gram.row(k), 1.0, (shard.*view).gram.row(k), k + 1);
-        add_scaled(wanted.row(k), 1.0, (shard.*view).signal.row(k), features);
+        for (Index f = 0; f < features; ++f) wanted.row(k)[f] += (shard.*view).signal.row(f)[k];
       }
       for (Index j = 0; j < k; ++j) gram.row(j)[k] = gram.row(k)[j];
     }

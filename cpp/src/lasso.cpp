@@ -5,7 +5,8 @@
 namespace sparselens::detail {
 namespace {
 
-constexpr double passes_per_signal = 8;
+/// About eight passes over the atoms, each bound by memory.
+constexpr double gram_rows_per_signal = 8 * 7;
 
 void check_options(const LassoOptions& options, Index n_atoms) {
   if (options.alpha.has_value() == options.max_error.has_value()) {
@@ -33,7 +34,15 @@ template <class T, class W> class LassoWorker {
         penalty_(make_penalty()),
         solver_(source, penalty_, options.tol) {}
 
-  bool code(const UnitSignal<W>& signal, Index row, auto&& store) {
+  void code(std::span<const UnitSignal<W>> signals, auto&& store, auto&& fail) {
+    for (const UnitSignal<W>& signal : signals) {
+      if (!solve(signal, store)) fail(signal);
+    }
+  }
+
+ private:
+  bool solve(const UnitSignal<W>& signal, auto&& store) {
+    const Index row = signal.row;
     if (options_.max_error && signal.norm <= *options_.max_error) {
       result_.alpha[row] = infinity<double>;
       return true;
@@ -63,11 +72,10 @@ template <class T, class W> class LassoWorker {
       certificate.gap += 0.125 * rounding * rounding;
     }
     result_.gap[row] = certificate.gap * signal.norm * signal.norm;
-    store(active.atoms.data(), active.codes.data(), active.size);
+    store(signal, active.atoms.data(), active.codes.data(), active.size);
     return reached && certificate.meets(options_.tol);
   }
 
- private:
   Penalty<W> make_penalty() {
     const auto& inverse_norms = atoms_.inverse_norms;
     weight_scale_ = *std::max_element(inverse_norms.begin(), inverse_norms.end());
@@ -101,7 +109,7 @@ LassoResult<T> solve_lasso(const AtomStore<T>& store, MatrixView<T> signals,
   result.gap.resize(signals.rows);
   if (options.max_error) result.alpha.resize(signals.rows);
   result.unconverged =
-      code_signals<T>({store, signals, options, passes_per_signal, options.alpha.has_value()},
+      code_signals<T>({store, signals, options, gram_rows_per_signal, options.alpha.has_value()},
                       result.codes, execution, [&]<class W>(AtomsInUse<W> source) {
                         return std::make_unique<LassoWorker<T, W>>(source, options, result);
                       });

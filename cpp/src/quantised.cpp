@@ -57,7 +57,7 @@ class IntervalSolver {
         most_(most),
         m_(atoms_.features),
         batch_(source),
-        start_(source, forward_rule()),
+        start_(source, forward_rule(), nullptr),
         low_(m_),
         high_(m_),
         values_(m_),
@@ -69,10 +69,11 @@ class IntervalSolver {
   template <class T> Fit solve(Index row, const T* lower, const T* upper) {
     const double width = read(row, lower, upper);
     const Index first_row = 0;
-    batch_.read(MatrixView<double>{values_.data(), 1, m_}, {}, {&first_row, 1});
-    const double norm = batch_[0].norm;
+    const UnitSignal<double>& signal =
+        batch_.read(MatrixView<double>{values_.data(), 1, m_}, {}, {&first_row, 1})[0];
+    const double norm = signal.norm;
     if (norm == 0 || most_ == 0) return {};
-    start_.solve(batch_[0], most_, 0);
+    start_.solve(signal, most_);
     Fit best{{start_.atoms(), start_.atoms() + start_.size()},
              {start_.codes(), start_.codes() + start_.size()}};
     for (Index i = 0; i < m_; ++i) {
@@ -231,7 +232,7 @@ CsrMatrix<T> solve_quantised(const AtomStore<T>& store, MatrixView<T> lower, Mat
   }
   require_non_negative("n_nonzero", double(n_nonzero));
   const Index most = std::min({n_nonzero, lower.cols, store.rows});
-  const auto source = store.template use<double>(lower.rows, double(most), execution);
+  const auto source = store.template use<double>(lower.rows, 7 * double(most), execution);
   const double* inverse_norms = source.atoms.inverse_norms.data();
 
   CsrMatrix<T> codes;

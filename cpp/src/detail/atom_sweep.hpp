@@ -111,8 +111,9 @@ template <class T> class AtomSweep {
     for (Index u = shard.starts[k]; u < shard.starts[k + 1]; ++u) {
       T* values = residual(shard.uses[u].row);
       const T old = shard.uses[u].code, code = old * overlap + vector_dot(values, after, n_);
-#pragma omp simd
-      for (Index f = 0; f < n_; ++f) values[f] += old * before[f] - code * after[f];
+      add_rows(
+          values, n_, 2, [&](Index i) { return i ? -code : old; },
+          [&](Index i) { return i ? after : before; });
       shard.uses[u].code = code;
     }
   }

@@ -6,10 +6,8 @@
 namespace sparselens::detail {
 namespace {
 
-constexpr Index least_packed_signals = 16;
+constexpr Index least_packed_signals = 3;
 constexpr double largest_gram_bytes = 1 << 30;
-/// A pass is bound by memory, so it costs about as much as this many rows of a Gram matrix.
-constexpr double gram_rows_per_pass = 7;
 
 template <class W, class T> void normalise(MatrixView<T> dictionary, UnitAtoms<W>& atoms) {
   const Index n = dictionary.cols;
@@ -51,14 +49,14 @@ AtomStore<T>::AtomStore(MatrixView<T> dictionary) : rows(dictionary.rows), cols(
 
 template <class T>
 template <class W>
-AtomsInUse<W> AtomStore<T>::use(Index n_signals, double passes, const Execution& execution) const {
+AtomsInUse<W> AtomStore<T>::use(Index n_signals, double cost, const Execution& execution) const {
   const std::lock_guard lock(mutex_);
   auto& atoms = std::get<UnitAtoms<W>>(forms_);
   if (atoms.count == 0) normalise(original_.view(), atoms);
-  direct_passes_ += passes * double(n_signals);
-  const bool repaid = direct_passes_ * gram_rows_per_pass >= double(atoms.count);
+  direct_cost_ += cost * double(n_signals);
+  const bool repaid = direct_cost_ >= double(atoms.count);
   const bool fits = double(atoms.count) * double(atoms.stride) * sizeof(W) <= largest_gram_bytes;
-  const bool with_gram = passes > 0 && repaid && fits,
+  const bool with_gram = cost > 0 && repaid && fits,
              packed = with_gram || n_signals >= least_packed_signals;
   if (packed && atoms.transposed.rows() == 0) {
     atoms.transposed = PackedMatrix<W>::transposed({atoms.rows.data(), rows, cols});

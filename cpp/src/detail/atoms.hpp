@@ -31,6 +31,13 @@ template <class W> struct AtomsInUse {
   const UnitAtoms<W>& atoms;
   const PackedMatrix<W>* transposed;
   const W* gram;
+
+  /// The products of `count` rows with all the atoms, as padded rows.
+  void correlate(const W* rows, Index count, W* out) const {
+    if (transposed) return transposed->multiply(rows, atoms.features, count, out, atoms.padded);
+    for (Index i = 0; i < count; ++i)
+      atoms.correlate(rows + i * atoms.features, out + i * atoms.padded);
+  }
 };
 
 /// Builds each form when it is first needed.
@@ -41,16 +48,16 @@ template <class T> class AtomStore {
   /// The shape of the dictionary.
   Index rows, cols;
 
-  /// `passes` is how many products with all the atoms each signal would need without a Gram
-  /// matrix; 0 if it cannot use one.
+  /// `cost` is that of a signal without a Gram matrix, in rows of making one; 0 if it cannot use
+  /// one.
   template <class W>
-  AtomsInUse<W> use(Index n_signals, double passes, const Execution& execution) const;
+  AtomsInUse<W> use(Index n_signals, double cost, const Execution& execution) const;
 
  private:
   Matrix<T> original_;  ///< Only kept if its form in double precision is still to be made.
   mutable std::mutex mutex_;
   mutable std::tuple<UnitAtoms<float>, UnitAtoms<double>> forms_;
-  mutable double direct_passes_ = 0;
+  mutable double direct_cost_ = 0;
 };
 
 }  // namespace sparselens::detail

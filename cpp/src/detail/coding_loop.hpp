@@ -14,18 +14,18 @@ template <class T> struct CodingJob {
   const AtomStore<T>& store;
   MatrixView<T> signals;
   const CodingOptions& options;
-  double passes_per_signal;  ///< Over all the atoms, if there were no Gram matrix.
-  bool try_float;            ///< Solve float signals in float first, and failures again in double.
+  double direct_cost;  ///< Of a signal without a Gram matrix, in rows of making one.
+  bool try_float;      ///< Solve float signals in float first, and failures again in double.
 };
 
 /// Codes every signal, and returns how many failed. make_solver(atoms) gives a thread its solver
-/// in the atoms' precision. solver->code(signal, row, store) returns whether it succeeded, and may
-/// call store(atoms, codes, count) with the codes of unit atoms for the unit signal.
+/// in the atoms' precision. solver->code(signals, store, fail) calls fail(signal) for each failure,
+/// and store(signal, atoms, codes, count) with the codes of unit atoms for the unit signal.
 template <class T, class MakeSolver>
 Index code_signals(const CodingJob<T>& job, CsrMatrix<T>& codes, const Execution& execution,
                    MakeSolver&& make_solver) {
   const Index count = job.signals.rows;
-  const double passes = job.options.mask.data ? 0 : job.passes_per_signal;
+  const double cost = job.options.mask.data ? 0 : job.direct_cost;
 
   const auto make_tier = [&]<class W>(W) {
     struct alignas(64) Worker {
@@ -43,11 +43,10 @@ Index code_signals(const CodingJob<T>& job, CsrMatrix<T>& codes, const Execution
   std::mutex exact_mutex;
   const auto open_exact = [&] {
     const std::lock_guard lock(exact_mutex);
-    if (!exact.source)
-      exact.source.emplace(job.store.template use<double>(count, passes, execution));
+    if (!exact.source) exact.source.emplace(job.store.template use<double>(count, cost, execution));
   };
   if (sizeof(T) < sizeof(double) && job.try_float) {
-    fast.source.emplace(job.store.template use<T>(count, passes, execution));
+    fast.source.emplace(job.store.template use<T>(count, cost, execution));
   } else {
     open_exact();
   }
@@ -73,18 +72,15 @@ Index code_signals(const CodingJob<T>& job, CsrMatrix<T>& codes, const Execution
         worker.batch.emplace(*tier.source);
         worker.solver = make_solver(*tier.source);
       }
-      worker.batch->read(job.signals, job.options, task.rows);
-      Index failed = 0;
-      for (Index i = 0; i < std::ssize(task.rows); ++i) {
-        const auto& signal = (*worker.batch)[i];
-        const Index row = task.rows[i];
-        const auto store = [&](const std::int32_t* atoms, const auto* values, Index size) {
-          task.chunk.set(row - first, atoms, values, size, signal.norm,
-                         tier.source->atoms.inverse_norms.data());
-        };
-        if (!worker.solver->code(signal, row, store)) task.rows[failed++] = row;
-      }
-      task.rows.resize(failed);
+      const auto signals = worker.batch->read(job.signals, job.options, task.rows);
+      task.rows.clear();
+      worker.solver->code(
+          signals,
+          [&](const auto& signal, const std::int32_t* atoms, const auto* values, Index size) {
+            task.chunk.set(signal.row - first, atoms, values, size, signal.norm,
+                           tier.source->atoms.inverse_norms.data());
+          },
+          [&](const auto& signal) { task.rows.push_back(signal.row); });
     };
     if (fast.source) solve(fast);
     if (!task.rows.empty()) {

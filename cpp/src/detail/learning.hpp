@@ -50,7 +50,7 @@ template <class T> void check_training_signals(MatrixView<T> signals) {
 
 /// Checks a part of a starting state, or makes it of zeros if it is empty.
 template <class T> void fit_or_make(const char* name, Matrix<T>& matrix, Index rows, Index cols) {
-  if (matrix.rows == 0 && matrix.cols == 0) matrix = {rows, cols};
+  if (matrix.rows == 0 && matrix.cols == 0) return void(matrix = {rows, cols});
   if (matrix.rows != rows || matrix.cols != cols) {
     refuse(name, " has shape ", shape_of(matrix), " but (", rows, ", ", cols,
            ") is needed: atoms are rows");

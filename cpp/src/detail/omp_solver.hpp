@@ -2,7 +2,8 @@
 //
 // Each chosen atom is orthogonalised against the earlier ones, and kept only as its inner products
 // with all the atoms. One pass then makes that row, updates every correlation and finds the next
-// atom; the codes need a single back-substitution at the end.
+// atom; the codes need a single back-substitution at the end. The caller drives the steps, so that
+// several signals can take turns.
 #pragma once
 #include "detail/signals.hpp"
 
@@ -10,8 +11,10 @@ namespace sparselens::detail {
 
 template <class W> class OmpSolver {
  public:
-  OmpSolver(AtomsInUse<W> source, const OmpOptions& options)
+  /// With a mask, `squares` holds those of the atoms' values.
+  OmpSolver(AtomsInUse<W> source, const OmpOptions& options, const W* squares)
       : atoms_(source.atoms),
+        squares_(squares),
         gram_(source.gram),
         forward_(options.rule == OmpRule::forward),
         positive_(options.positive),
@@ -25,30 +28,55 @@ template <class W> class OmpSolver {
   const W* codes() const { return codes_.data(); }
   double residual_energy() const { return energy_; }
 
-  /// Adds atoms until there are `most`, the residual's energy is at most `target`, or no atom
-  /// helps. Returns false if this precision is too low to be sure of the result.
-  bool solve(const UnitSignal<W>& signal, Index most, double target) {
+  /// Whether this precision was high enough to be sure of the result.
+  bool is_sure() const { return sure_; }
+
+  void start(const UnitSignal<W>& signal, Index most, double target) {
     signal_ = signal;
+    most_ = most;
+    target_ = target;
+    budget_ = 4 * most + 64;
+    sure_ = true;
     if (signal.observed) find_observed_scales();
-    Index next = restart();
-    for (Index budget = 4 * most + 64; size_ < most && energy_ > target && budget > 0; --budget) {
-      if (next < 0 || !(std::abs(correlations_[next]) > noise_)) break;
-      if (is_float && energy_ < least_energy) return false;
-      const W outside = energy_outside(next);
-      if (is_float && outside < W(2e-3)) return false;
-      if (outside < W(1e-6) && !is_above_rounding(outside)) {
-        // Its correlation is only rounding.
-        correlations_[next] = 0;
-        next = sweep<false>(correlations_.data(), nullptr, 0, 0, 0);
-        continue;
-      }
-      next = add(next, outside, positive_ || size_ + 1 < most);
-      if (positive_) next = keep_positive(next);
-      if (energy_ < least_energy) measure_residual();
+    next_ = restart();
+  }
+
+  /// Settles on the next atom. Returns false, with the codes found, once there are `most`, the
+  /// residual's energy is at most `target`, or no atom helps.
+  bool choose() {
+    while (size_ < most_ && energy_ > target_ && budget_-- > 0) {
+      if (next_ < 0 || !(std::abs(correlations_[next_]) > noise_)) break;
+      outside_ = energy_outside(next_);
+      sure_ = !is_float || (energy_ >= least_energy && outside_ >= W(2e-3));
+      if (!sure_) return false;
+      if (outside_ >= W(1e-6) || is_above_rounding(outside_)) return true;
+      // Its correlation is only rounding.
+      correlations_[next_] = 0;
+      next_ = sweep<false>(correlations_.data(), nullptr, 0, 0, 0);
     }
     find_codes();
-    for (Index i = 0; signal.observed && i < size_; ++i) codes_[i] *= scales_[chosen_[i]];
-    return true;
+    for (Index i = 0; signal_.observed && i < size_; ++i) codes_[i] *= scales_[chosen_[i]];
+    return false;
+  }
+
+  /// Whether advance() needs the chosen atom's products with all the atoms.
+  bool needs_row() const { return positive_ || size_ + 1 < most_; }
+  const W* stored_row() const { return gram_ + next_ * atoms_.stride; }
+
+  /// Without a Gram matrix, writes the values whose products with the atoms give that row.
+  void write_probe(W* out) const { write_probe(next_, out); }
+
+  /// Adds the chosen atom, and meanwhile fetches `ahead`, a row that is needed soon.
+  void advance(const W* row, const W* ahead) {
+    ahead_ = ahead;
+    next_ = add(next_, outside_, needs_row() ? row : nullptr);
+    if (positive_) next_ = keep_positive(next_);
+    if (energy_ < least_energy) measure_residual();
+  }
+
+  /// All the steps, for a signal that has no others to take turns with.
+  void solve(const UnitSignal<W>& signal, Index most) {
+    for (start(signal, most, 0); choose();) advance(row_of(next_), correlations_.data());
   }
 
  private:
@@ -63,14 +91,9 @@ template <class W> class OmpSolver {
 
   /// Under a mask, each atom has a new norm.
   void find_observed_scales() {
-    if (squares_.empty()) {
-      squares_ = atoms_.rows;
-      for (W& value : squares_) value *= value;
-      scales_.assign(atoms_.padded, W{0});
-    }
+    scales_.resize(atoms_.padded, W{0});
     std::copy_n(signal_.observed, atoms_.features, residual_.data());
-    multiply_rows<W>({squares_.data(), atoms_.count, atoms_.features}, residual_.data(),
-                     scales_.data());
+    multiply_rows<W>({squares_, atoms_.count, atoms_.features}, residual_.data(), scales_.data());
     for (W& scale : scales_)
       scale = scale > std::numeric_limits<W>::min() ? 1 / std::sqrt(scale) : 0;
   }
@@ -105,8 +128,8 @@ template <class W> class OmpSolver {
     return outside;
   }
 
-  /// Returns the next choice, unless `choose` is false.
-  Index add(Index atom, W outside, bool choose) {
+  /// Returns the next choice, if it is given the row for that.
+  Index add(Index atom, W outside, const W* row) {
     const W scale = 1 / std::sqrt(outside), projection = correlations_[atom] * scale;
     factor_row(size_)[size_] = scale;
     chosen_[size_] = std::int32_t(atom);
@@ -115,20 +138,26 @@ template <class W> class OmpSolver {
     energy_ -= double(projection) * projection;
     noise_ += 4 * epsilon<W> * std::abs(projection) * scale;
     const Index k = size_++;
-    return choose ? sweep<true>(correlations_.data(), gram_row(atom), k, scale, projection) : -1;
+    if (!row) return -1;
+    if (signal_.observed) {
+      for (Index j = 0; j < atoms_.padded; ++j) row_[j] = row[j] * scales_[j];
+      row = row_.data();
+    }
+    return sweep<true>(correlations_.data(), row, k, scale, projection);
   }
 
-  const W* gram_row(Index atom) {
-    if (gram_) return gram_ + atom * atoms_.stride;
+  void write_probe(Index atom, W* out) const {
     const W* values = atoms_.atom(atom);
-    if (signal_.observed) {
-      for (Index f = 0; f < atoms_.features; ++f) {
-        residual_[f] = signal_.observed[f] ? values[f] * scales_[atom] : W{0};
-      }
-      values = residual_.data();
+    if (!signal_.observed) return void(std::copy_n(values, atoms_.features, out));
+    for (Index f = 0; f < atoms_.features; ++f) {
+      out[f] = signal_.observed[f] ? values[f] * scales_[atom] : W{0};
     }
-    atoms_.correlate(values, row_.data());
-    for (Index j = 0; signal_.observed && j < atoms_.padded; ++j) row_[j] *= scales_[j];
+  }
+
+  const W* row_of(Index atom) {
+    if (gram_) return gram_ + atom * atoms_.stride;
+    write_probe(atom, residual_.data());
+    atoms_.correlate(residual_.data(), row_.data());
     return row_.data();
   }
 
@@ -144,6 +173,7 @@ template <class W> class OmpSolver {
     const W* factor = Update ? factor_row(k) : nullptr;
     W *directions = directions_.data(), *correlations = correlations_.data(),
       *leftover = leftover_.data();
+    const W* ahead = ahead_;
     const W flip = positive_ ? 0 : -1;
     Vec<W> best{};
     IntVec<W> best_at{};
@@ -159,6 +189,7 @@ template <class W> class OmpSolver {
         const Index at = first + v * lanes<W>;
         Vec<W> correlation = load(from + at), left = Forward ? load(leftover + at) : Vec<W>{};
         if constexpr (Update) {
+          if (v * vector_bytes % 64 == 0) __builtin_prefetch(ahead + at);
           const Vec<W> product = scale * sums[v];
           store(directions + k * stride + at, product);
           correlation -= projection * product;
@@ -229,7 +260,7 @@ template <class W> class OmpSolver {
       for (Index i = 0; i < count; ++i) {
         if (i == dropped) continue;
         const W kept = feasible_[i];
-        next = add(chosen_[i], energy_outside(chosen_[i]), true);
+        next = add(chosen_[i], energy_outside(chosen_[i]), row_of(chosen_[i]));
         feasible_[size_ - 1] = kept;
       }
     }
@@ -248,16 +279,19 @@ template <class W> class OmpSolver {
   }
 
   const UnitAtoms<W>& atoms_;
-  const W* gram_;
+  const W *squares_, *gram_;
   bool forward_, positive_;
 
   UnitSignal<W> signal_{};
-  Index size_ = 0;
-  double energy_ = 1;
-  W noise_ = 0;  ///< The error of a computed correlation.
+  Index size_ = 0, most_ = 0, budget_ = 0, next_ = -1;
+  double energy_ = 1, target_ = 0;
+  bool sure_ = true;
+  const W* ahead_ = nullptr;
+  W outside_ = 0;  ///< The next atom's energy outside the span.
+  W noise_ = 0;    ///< The error of a computed correlation.
   // One entry an atom of the dictionary.
   Buffer<W> correlations_, leftover_, row_, scales_;
-  Buffer<W> residual_, squares_;
+  Buffer<W> residual_;
   // One entry, or row, a chosen atom. The factor's diagonal is stored inverted.
   Buffer<std::int32_t> chosen_;
   Buffer<W> directions_, factor_, projections_, codes_, feasible_;

@@ -14,15 +14,15 @@ constexpr Index least_parallel_work = Index{1} << 22;
 /// With `Summing`, the left side is read transposed and the product is added to `out`.
 template <class T, int Rows, int Width, bool Summing>
 [[gnu::flatten, gnu::noinline]] void multiply_tile(const T* left, Index left_stride, const T* panel,
-                                                   Index depth, T* out, Index out_stride,
-                                                   Index columns) {
+                                                   Index panel_width, Index depth, T* out,
+                                                   Index out_stride, Index columns) {
   Vec<T> sums[Rows][Width] = {};
   if constexpr (Summing) {
     unroll<Rows>([&](int r) {
       unroll<Width>([&](int v) { sums[r][v] = load(out + r * out_stride + v * lanes<T>); });
     });
   }
-  for (Index k = 0; k < depth; ++k, panel += Width * lanes<T>) {
+  for (Index k = 0; k < depth; ++k, panel += panel_width) {
     Vec<T> right[Width];
     unroll<Width>([&](int v) { right[v] = load(panel + v * lanes<T>); });
     unroll<Rows>([&](int r) {
@@ -51,12 +51,22 @@ Index task_rows(Index rows, Index work_per_row) {
 
 }  // namespace
 
-template <class T> PackedMatrix<T>::PackedMatrix(MatrixView<T> m) : PackedMatrix(m.rows, m.cols) {
+template <class T> PackedMatrix<T>::PackedMatrix(MatrixView<T> m) { pack(m, m.cols); }
+
+template <class T> void PackedMatrix<T>::pack(MatrixView<T> m, Index stride) {
+  rows_ = m.rows;
+  cols_ = m.cols;
+  panels_.resize(rows_ * round_up(cols_, lanes<T>));
   T* out = panels_.data();
   for (Index first = 0; first < cols_; first += panel) {
     const Index columns = std::min<Index>(panel, cols_ - first), width = width_from(first);
-    for (Index i = 0; i < rows_; ++i, out += width) {
-      std::fill(std::copy_n(m.row(i) + first, columns, out), out + width, T{0});
+    for (const T* row = m.data + first; out < panels_.data() + (first + width) * rows_;
+         row += stride, out += width) {
+      if (columns == panel) {
+        unroll<panel_vectors>([&](int v) { store(out + v * lanes<T>, load(row + v * lanes<T>)); });
+      } else {
+        std::fill(std::copy_n(row, columns, out), out + width, T{0});
+      }
     }
   }
 }
@@ -84,31 +94,33 @@ template <class T> PackedMatrix<T> PackedMatrix<T>::transposed(MatrixView<T> m) 
 template <class T>
 template <bool Summing>
 [[gnu::flatten]] void PackedMatrix<T>::by_tiles(const T* left, Index left_stride, Index count,
-                                                T* out, Index out_stride, Index needed) const {
-  for (Index first = 0; first < (needed < 0 ? cols_ : needed); first += panel) {
-    const Index columns = std::min<Index>(panel, cols_ - first);
-    with_constant<panel_vectors>(ceil_div(columns, lanes<T>), [&](auto width) {
-      for (Index row = 0; row < count; row += tile_rows) {
+                                                T* out, Index out_stride, Index diagonal) const {
+  for (Index first = 0; first < std::min(cols_, diagonal + count); first += panel) {
+    const Index start = std::max<Index>(first - diagonal, 0), panel_width = width_from(first);
+    for (Index row = start; row < count; row += tile_rows) {
+      const Index below = round_up(diagonal + std::min(row + tile_rows, count) - first, lanes<T>);
+      const Index columns = std::min({Index{panel}, cols_ - first, below});
+      with_constant<panel_vectors>(ceil_div(columns, lanes<T>), [&](auto width) {
         with_constant<tile_rows>(count - row, [&](auto height) {
           multiply_tile<T, height(), width(), Summing>(
               left + row * (Summing ? 1 : left_stride), left_stride, panels_.data() + first * rows_,
-              rows_, out + row * out_stride + first, out_stride, columns);
+              panel_width, rows_, out + row * out_stride + first, out_stride, columns);
         });
-      }
-    });
+      });
+    }
   }
 }
 
 template <class T>
 void PackedMatrix<T>::multiply(const T* left, Index left_stride, Index count, T* out,
-                               Index out_stride, Index needed) const {
-  by_tiles<false>(left, left_stride, count, out, out_stride, needed);
+                               Index out_stride, Index diagonal) const {
+  by_tiles<false>(left, left_stride, count, out, out_stride, diagonal);
 }
 
 template <class T>
 void PackedMatrix<T>::add_products(const T* left, Index left_stride, Index count, T* out,
-                                   Index out_stride, Index needed) const {
-  by_tiles<true>(left, left_stride, count, out, out_stride, needed);
+                                   Index out_stride, Index diagonal) const {
+  by_tiles<true>(left, left_stride, count, out, out_stride, diagonal);
 }
 
 template <class T>
@@ -149,22 +161,28 @@ template <class T>
 void gram_matrix(const T* rows, Index row_stride, const PackedMatrix<T>& transposed, T* out,
                  Index out_stride, const Execution& execution) {
   const Index n = transposed.cols();
-  constexpr Index band = PackedMatrix<T>::panel * 3;
-  const Index grain = round_up(task_rows(n, n * transposed.rows() / 2), band);
-  parallel_for(n, grain, execution, [&](Index begin, Index end, int) {
-    for (Index first = begin; first < end; first += band) {
-      const Index last = std::min(first + band, end);
-      transposed.multiply(rows + first * row_stride, row_stride, last - first,
-                          out + first * out_stride, out_stride, last);
-      for (Index near = first; near < last; near += 8) {
-        for (Index j = 0; j < first; ++j) {
-          for (Index i = near; i < std::min(near + 8, last); ++i) {
-            out[j * out_stride + i] = out[i * out_stride + j];
+  constexpr int side = lanes<T>;
+  parallel_for(
+      n, round_up(task_rows(n, n * transposed.rows() / 2), 96), execution,
+      [&](Index first, Index last, int) {
+        transposed.multiply(rows + first * row_stride, row_stride, last - first,
+                            out + first * out_stride, out_stride, first);
+        for (Index j = 0; j < last; j += side) {
+          for (Index i = std::max(first, j); i < last; i += side) {
+            if (i > j && i + side <= last) {
+              Vec<T> square[side];
+              unroll<side>([&](int k) { square[k] = load(out + (i + k) * out_stride + j); });
+              transpose_square<T>(square);
+              unroll<side>([&](int k) { store(out + (j + k) * out_stride + i, square[k]); });
+              continue;
+            }
+            for (Index a = i; a < std::min(i + side, last); ++a) {
+              for (Index b = j; b < std::min(j + side, a); ++b)
+                out[b * out_stride + a] = out[a * out_stride + b];
+            }
           }
         }
-      }
-    }
-  });
+      });
 }
 
 template class PackedMatrix<float>;

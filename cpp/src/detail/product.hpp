@@ -13,21 +13,25 @@ template <class T> class PackedMatrix {
   /// Columns to a panel, and rows that one pass over a panel multiplies.
   static constexpr int panel_vectors = vector_registers / 8, panel = panel_vectors * lanes<T>;
   static constexpr int tile_rows = 6;
+  static constexpr Index no_diagonal = Index{1} << 40;
 
   PackedMatrix() = default;
   explicit PackedMatrix(MatrixView<T> m);
   static PackedMatrix transposed(MatrixView<T> m);
+  /// Takes new values, which have `stride` between their rows, into the same memory.
+  void pack(MatrixView<T> m, Index stride);
 
   Index rows() const { return rows_; }
   Index cols() const { return cols_; }
 
-  /// out = left * this, for `count` rows. Only the first `columns` are needed, if that is given.
+  /// out = left * this, for `count` rows. With `diagonal`, only a lower triangle is needed: that
+  /// column of the first row, and one more of each row after it.
   void multiply(const T* left, Index left_stride, Index count, T* out, Index out_stride,
-                Index columns = -1) const;
+                Index diagonal = no_diagonal) const;
 
   /// out += left^T * this, for `count` columns of `left`. Rows of `out` are whole vectors.
   void add_products(const T* left, Index left_stride, Index count, T* out, Index out_stride,
-                    Index columns = -1) const;
+                    Index diagonal = no_diagonal) const;
 
   Matrix<T> multiply(MatrixView<T> left, const Execution& execution) const;
 
@@ -37,7 +41,7 @@ template <class T> class PackedMatrix {
 
   template <bool Summing>
   void by_tiles(const T* left, Index left_stride, Index count, T* out, Index out_stride,
-                Index needed) const;
+                Index diagonal) const;
 
   /// The width of the panel that starts at this column.
   Index width_from(Index first) const {

@@ -13,9 +13,8 @@ template <class T, class W>
 double copy_with_unit_norm(const char* name, Index row, const T* values, Index n, W* out) {
   const double energy = dot(values, values, n);
   if (energy > 1e-280 && energy < 1e280) {
-    const double norm = std::sqrt(energy), inverse = 1 / norm;
-#pragma omp simd
-    for (Index i = 0; i < n; ++i) out[i] = W(values[i] * inverse);
+    const double norm = std::sqrt(energy);
+    copy_scaled(values, n, 1 / norm, out);
     return norm;
   }
   // The squares underflow or overflow, or the row is zero or not finite.
@@ -34,6 +33,7 @@ void check_signals(MatrixView<T> signals, const AtomStore<T>& dictionary, Matrix
 
 /// One signal, of unit norm unless it is zero.
 template <class W> struct UnitSignal {
+  Index row;
   double norm;            ///< Of the original's observed values.
   const W* values;        ///< Zero where not observed.
   const bool* observed;   ///< Null if every value is.
@@ -47,11 +47,11 @@ template <class W> struct UnitSignal {
 /// A thread's room for the signals of one task.
 template <class W> class SignalBatch {
  public:
-  explicit SignalBatch(AtomsInUse<W> source)
-      : atoms_(source.atoms), transposed_(source.transposed) {}
+  explicit SignalBatch(AtomsInUse<W> source) : source_(source), atoms_(source.atoms) {}
 
   template <class T>
-  void read(MatrixView<T> signals, const CodingOptions& options, std::span<const Index> rows) {
+  std::span<const UnitSignal<W>> read(MatrixView<T> signals, const CodingOptions& options,
+                                      std::span<const Index> rows) {
     const MatrixView<bool> mask = options.mask;
     const Index n = atoms_.features, count = std::ssize(rows);
     if (count > std::ssize(signals_)) {
@@ -69,18 +69,15 @@ template <class W> class SignalBatch {
       const Index number = options.first_row + rows[i];
       const double norm = observed ? copy_with_unit_norm("signals", number, values, n, values)
                                    : copy_with_unit_norm("signals", number, source, n, values);
-      signals_[i] = {norm, values, observed, correlations_.data() + i * atoms_.padded};
-      if (!transposed_) atoms_.correlate(values, &correlations_[i * atoms_.padded]);
+      signals_[i] = {rows[i], norm, values, observed, correlations_.data() + i * atoms_.padded};
     }
-    if (transposed_)
-      transposed_->multiply(values_.data(), n, count, correlations_.data(), atoms_.padded);
+    source_.correlate(values_.data(), count, correlations_.data());
+    return {signals_.data(), rows.size()};
   }
 
-  const UnitSignal<W>& operator[](Index i) const { return signals_[i]; }
-
  private:
+  AtomsInUse<W> source_;
   const UnitAtoms<W>& atoms_;
-  const PackedMatrix<W>* transposed_;
   Buffer<W> values_, correlations_;
   std::vector<UnitSignal<W>> signals_;
 };

@@ -128,26 +128,46 @@ template <int Most, class Body>
   body(std::integral_constant<int, Most>{});
 }
 
+/// A vector of doubles' worth of values of any type.
+template <class T> using Narrow = typename VectorOf<T, lanes<double> * sizeof(T)>::unaligned;
+
+template <class T> inline Vec<double> load_as_double(const T* p) {
+  return __builtin_convertvector(*reinterpret_cast<const Narrow<T>*>(p), Vec<double>);
+}
+
 template <class T, class U> inline double dot(const T* a, const U* b, Index n) {
   constexpr int width = lanes<double>;
-  const auto widen = [](const auto* values) {
-    using Narrow = std::decay_t<decltype(*values)>;
-    using Source = typename VectorOf<Narrow, width * sizeof(Narrow)>::unaligned;
-    return __builtin_convertvector(*reinterpret_cast<const Source*>(values), Vec<double>);
-  };
-  Vec<double> even{}, odd{};
+  if (n < width) {
+    double sum = 0;
+    for (Index i = 0; i < n; ++i) sum += double(a[i]) * double(b[i]);
+    return sum;
+  }
+  const auto products = [&](Index i) { return load_as_double(a + i) * load_as_double(b + i); };
+  // The last vector may overlap the one before it.
+  Vec<double> even{}, odd = lane_numbers<double>() < width - n % width ? even : products(n - width);
   Index i = 0;
   for (; i + 2 * width <= n; i += 2 * width) {
-    even += widen(a + i) * widen(b + i);
-    odd += widen(a + i + width) * widen(b + i + width);
+    even += products(i);
+    odd += products(i + width);
   }
-  if (i + width <= n) {
-    even += widen(a + i) * widen(b + i);
-    i += width;
+  if (i + width <= n) even += products(i);
+  return lane_sum(even + odd);
+}
+
+/// out = factor * values, rounded once. `out` may be `values`.
+template <class T, class W>
+inline void copy_scaled(const T* values, Index n, double factor, W* out) {
+  constexpr int width = lanes<double>;
+  if (n < width) {
+    for (Index i = 0; i < n; ++i) out[i] = W(values[i] * factor);
+    return;
   }
-  double sum = lane_sum(even + odd);
-  for (; i < n; ++i) sum += double(a[i]) * double(b[i]);
-  return sum;
+  const auto put = [&](Index i, Vec<double> v) {
+    *reinterpret_cast<Narrow<W>*>(out + i) = __builtin_convertvector(v * factor, Narrow<W>);
+  };
+  const Vec<double> last = load_as_double(values + n - width);
+  for (Index i = 0; i + width < n; i += width) put(i, load_as_double(values + i));
+  put(n - width, last);
 }
 
 /// y += factor * x.
@@ -184,8 +204,12 @@ template <class T> inline T vector_dot(const T* a, const T* b, Index n) {
   Vec<T> sums{};
   Index i = 0;
   for (; i + lanes<T> <= n; i += lanes<T>) sums += load(a + i) * load(b + i);
+  if (i > 0 && i < n) {
+    const Vec<T> last = load(a + n - lanes<T>) * load(b + n - lanes<T>);
+    sums += lane_numbers<T>() < IntOf<T>(i + lanes<T> - n) ? Vec<T>{} : last;
+  }
   T sum = lane_sum(sums);
-  for (Index k = 0; k < n % lanes<T>; ++k) sum += a[i + k] * b[i + k];
+  for (Index k = 0; n < lanes<T> && k < n; ++k) sum += a[k] * b[k];
   return sum;
 }
 
