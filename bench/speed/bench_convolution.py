@@ -37,13 +37,15 @@ def sporco_until(solver, image, filters, target):
     return solving.itstat[-1].ObjFun
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "SPORCO ADMM", "SPORCO PGM", "admm", "proximal"])
+@pytest.mark.parametrize(
+    "runner", ["Python", "SPORCO ADMM", "SPORCO PGM", "our admm", "our proximal"]
+)
 @pytest.mark.parametrize(
     ("side", "count", "size"),
-    [(128, 64, 8), (128, 36, 12), (256, 32, 5), (256, 64, 8), (1024, 32, 8)],
+    [(128, 64, 8), (128, 36, 12), (256, 32, 5), (256, 64, 8), (720, 32, 8)],
 )
 def bench_coding(race, data, threads, side, count, size, runner):
-    if runner in ("SPORCO PGM", "admm", "proximal") and (side, size) != (128, 8):
+    if runner in ("SPORCO PGM", "our admm", "our proximal") and (side, size) != (128, 8):
         pytest.skip("the slower solvers run at one size")
     large = details(data, "set12")[8:]
     image = np.block([large[:2], large[2:]])[-side:, -side:].copy()
@@ -56,13 +58,18 @@ def bench_coding(race, data, threads, side, count, size, runner):
             <= target
         )
         return
-    options = {"boundary": "periodic", "solver": runner.replace("sparselens", "working-set")}
+    options = {
+        "boundary": "periodic",
+        "solver": runner.replace("Python", "working-set").split()[-1],
+    }
     result = race(group, runner, lambda: sl.conv_lasso(image, filters, ALPHA, **options), rounds=1)
     assert result.converged
+    if runner == "Python":
+        race.native(group, "conv", [image, filters.reshape(count, -1)], [size, ALPHA], rounds=1)
     TARGETS.setdefault(group, 1.001 * result.objective)
 
 
-@pytest.mark.parametrize("runner", ["SPORCO", "sparselens"])
+@pytest.mark.parametrize("runner", ["SPORCO", "Python"])
 def bench_learning(race, data, threads, runner):
     images = np.array([image[:128, :128] for image in details(data, "train400")[::80]])
     start = np.random.default_rng(0).standard_normal((32, 8, 8), np.float32)

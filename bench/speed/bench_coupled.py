@@ -7,9 +7,10 @@ from common import pictures, unit_patches
 from numpy.testing import assert_allclose
 from reference.coupled import Admm, anchored
 from sparselens.io.models import load_shipped
+from sparselens.learn.coupled_model import unit_rows
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "NumPy"])
+@pytest.mark.parametrize("runner", ["Python", "NumPy"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize(("size", "n_atoms"), [(5, 64), (8, 256), (8, 512)])
 def bench_learning(race, data, threads, size, n_atoms, dtype, runner):
@@ -27,13 +28,27 @@ def bench_learning(race, data, threads, size, n_atoms, dtype, runner):
         return admm.dh
 
     group = f"coupled learning {low.shape[1]}+{size**2}x{n_atoms} {dtype}"
-    race(group, runner, ours if runner == "sparselens" else numpy, rounds=1)
+    race(group, runner, ours if runner == "Python" else numpy, rounds=2)
+    if runner == "Python":
+        race.native(group, "coupled", [low, high, *start], [10], rounds=2)
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "NumPy"])
+@pytest.mark.parametrize("runner", ["Python", "NumPy"])
 def bench_applying(race, data, threads, runner):
     model = load_shipped("upscale3")
     rows = sl.extract_patches(pictures(data, "set12")[9].astype(np.float32), 17, 2)
-    call = model.apply if runner == "sparselens" else lambda rows: anchored(model, rows)
+    call = model.apply if runner == "Python" else lambda rows: anchored(model, rows)
     result = race("anchored regression, x3", runner, lambda: call(rows), len(rows), rounds=5)
+    if runner == "Python":
+        regressors = model.regressors[0] / model.spreads[0, :, None]
+        arrays = [
+            rows,
+            model.projection[0],
+            unit_rows(model.low[0]),
+            regressors,
+            model.synthesis[0],
+        ]
+        race.native(
+            "anchored regression, x3", "anchored", arrays, [model.about["n_anchors"]], len(rows)
+        )
     assert_allclose(np.median(np.abs(result - model.apply(rows))), 0, atol=1e-5)

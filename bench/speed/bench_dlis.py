@@ -10,12 +10,12 @@ from sparselens import _native
 from sparselens.io.models import load_shipped
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "SPAMS with NumPy"])
+@pytest.mark.parametrize("runner", ["Python", "SPAMS with NumPy"])
 @pytest.mark.parametrize("snr", [40, 55])
 def bench_iteration(race, data, threads, snr, runner):
     blocks, matrix = training_blocks(data, 40), sl.optics.Camera.reference().response().matrix
     atoms = load_shipped("dlis").dictionary.astype(float)
-    if runner == "sparselens":
+    if runner == "Python":
         start = _native.LearnerState(0, atoms, None, None, None)
         learner = _native.make_dlis(
             blocks, matrix, 1600, 1e-3, snr, None, 6400, 0, False, 2, start, threads
@@ -26,4 +26,6 @@ def bench_iteration(race, data, threads, snr, runner):
             blocks, matrix, atoms, lambda *problem: spams_lasso(*problem, threads).T, snr=snr
         )
         step = partial(peer.step, 6400)
-    race(f"DLIS iteration, {snr} dB", runner, step, rounds=2)
+    race(group := f"DLIS iteration, {snr} dB", runner, step, rounds=2)
+    if runner == "Python":
+        race.native(group, "dlis", [blocks, matrix, atoms], [snr], rounds=2)

@@ -20,16 +20,18 @@ def run_lasso(race, group, runner, signals, dictionary, alpha, threads):
     exact = signals.astype(float), dictionary.astype(float)
     least = objective(*exact, sl.lasso(*exact, alpha).codes, alpha).mean()
     calls = {
-        "sparselens": lambda: sl.lasso(signals, dictionary, alpha, n_threads=threads).codes,
+        "Python": lambda: sl.lasso(signals, dictionary, alpha, n_threads=threads).codes,
         "SPAMS": lambda: spams_lasso(signals, dictionary, alpha, threads).T,
         "scikit-learn": lambda: sparse_encode(signals, dictionary, alpha=alpha, n_jobs=threads),
         "NumPy": lambda: admm(signals, dictionary, alpha, least * (1 + 1e-4)),
     }
     codes = race(group, runner, calls[runner], len(signals), 2 if runner in SLOW_SHARE else 3)
+    if runner == "Python":
+        race.native(group, "lasso", [signals, dictionary], [alpha], len(signals))
     assert objective(*exact, codes.astype(float), alpha).mean() <= least * (1 + 1e-3)
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "SPAMS", "scikit-learn", "NumPy"])
+@pytest.mark.parametrize("runner", ["Python", "SPAMS", "scikit-learn", "NumPy"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize(("size", "n_atoms"), [size[:2] for size in SIZES])
 def bench_patches(race, data, threads, size, n_atoms, dtype, runner):
@@ -39,7 +41,7 @@ def bench_patches(race, data, threads, size, n_atoms, dtype, runner):
     run_lasso(race, group, runner, signals, dictionary, 0.1, threads)
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "SPAMS"])
+@pytest.mark.parametrize("runner", ["Python", "SPAMS"])
 @pytest.mark.parametrize("count", [1, 10, 100])
 @pytest.mark.parametrize(("size", "n_atoms"), [size[:2] for size in SIZES])
 def bench_few_signals(race, data, threads, size, n_atoms, count, runner):
@@ -48,10 +50,9 @@ def bench_few_signals(race, data, threads, size, n_atoms, count, runner):
         patch_dictionary(data, size, n_atoms),
     )
     group = f"lasso {size**2}x{n_atoms}, a call with {count}"
-    if runner == "sparselens":
-        race(
-            group, runner, lambda: sl.lasso(signals, dictionary, 0.1, n_threads=threads), rounds=30
-        )
+    if runner == "Python":
+        race(group, runner, lambda: sl.lasso(signals, dictionary, 0.1), rounds=30)
+        race.native(group, "lasso", [signals, dictionary], [0.1], rounds=30)
     else:
         race(group, runner, lambda: spams_lasso(signals, dictionary, 0.1, threads), rounds=30)
 
@@ -69,7 +70,7 @@ def through_the_camera(data, snr):
     return measured, load_shipped("dlis").dictionary @ measure, 6 * noise**2
 
 
-@pytest.mark.parametrize("runner", ["sparselens", "SPAMS"])
+@pytest.mark.parametrize("runner", ["Python", "SPAMS"])
 @pytest.mark.parametrize("snr", [40, 60])
 def bench_camera(race, data, threads, snr, runner):
     run_lasso(

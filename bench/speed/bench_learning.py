@@ -13,8 +13,8 @@ from reference.omp import ksvd_pass
 TARGETS = {}
 
 
-def race_to_target(race, group, runner, peer, ours, loss, steps):
-    if runner != "sparselens":
+def race_to_target(race, group, runner, peer, ours, loss, steps, native):
+    if runner != "Python":
         TARGETS[group] = loss(race(group, runner, peer, rounds=1))
         return
     model, done = None, 0
@@ -22,9 +22,11 @@ def race_to_target(race, group, runner, peer, ours, loss, steps):
         model, done = ours(n_iter=steps, init=model), done + steps
         assert done <= 100 * steps
     race(group, runner, partial(ours, n_iter=done), rounds=2)
+    job, arrays, numbers = native
+    race.native(group, job, arrays, [done, *numbers], rounds=2)
 
 
-@pytest.mark.parametrize("runner", ["SPAMS with NumPy", "sparselens"])
+@pytest.mark.parametrize("runner", ["SPAMS with NumPy", "Python"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize(("size", "n_atoms", "n_nonzero"), SIZES)
 def bench_ksvd(race, data, threads, size, n_atoms, n_nonzero, dtype, runner):
@@ -44,12 +46,21 @@ def bench_ksvd(race, data, threads, size, n_atoms, n_nonzero, dtype, runner):
     def loss(atoms):
         # Equal to a thousandth: two runs that differ only by rounding drift that far apart.
         error = np.mean(sl.omp(signals, atoms, n_nonzero, rule="forward").error ** 2)
-        return error * (0.999 if runner == "sparselens" else 1)
+        return error * (0.999 if runner == "Python" else 1)
 
-    race_to_target(race, f"K-SVD {size**2}x{n_atoms} {dtype}", runner, peer, ours, loss, 1)
+    race_to_target(
+        race,
+        f"K-SVD {size**2}x{n_atoms} {dtype}",
+        runner,
+        peer,
+        ours,
+        loss,
+        1,
+        ("ksvd", [signals, start], [n_nonzero]),
+    )
 
 
-@pytest.mark.parametrize("runner", ["SPAMS", "sparselens"])
+@pytest.mark.parametrize("runner", ["SPAMS", "Python"])
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 @pytest.mark.parametrize(("size", "n_atoms"), [size[:2] for size in SIZES])
 def bench_online(race, data, threads, size, n_atoms, dtype, runner):
@@ -71,5 +82,12 @@ def bench_online(race, data, threads, size, n_atoms, dtype, runner):
 
     ours = partial(sl.learn_dictionary, signals, n_atoms, 0.1, n_threads=threads)
     race_to_target(
-        race, f"online learning {size**2}x{n_atoms} {dtype}", runner, peer, ours, loss, 2
+        race,
+        f"online learning {size**2}x{n_atoms} {dtype}",
+        runner,
+        peer,
+        ours,
+        loss,
+        2,
+        ("online", [signals], [n_atoms, 0.1]),
     )

@@ -1,12 +1,19 @@
-"""Each benchmark is a race: our call and its peers, in one group, at one number of threads."""
+"""Each benchmark is a race: our interfaces and their peers, in one group, at equal threads."""
 
+import os
+import subprocess
 import time
-from collections import defaultdict
+from pathlib import Path
 
+import numpy as np
 import pytest
+from measures import peak_growth, run_python
+from report import Result, tables
+from sparselens import _native
 from threadpoolctl import threadpool_limits
 
-RACES = defaultdict(dict)
+RESULTS = []
+HERE = Path(__file__).parent
 
 
 def pytest_addoption(parser):
@@ -16,34 +23,72 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session")
 def data(request):
-    return request.config.getoption("data")
+    return Path(request.config.getoption("data")).resolve()
 
 
 @pytest.fixture
-def threads(request):
+def threads(request, monkeypatch):
     count = request.config.getoption("threads")
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(name, str(count))
     with threadpool_limits(count):
         yield count
 
 
-@pytest.fixture
-def race(benchmark, threads):
-    """race(group, runner, call, items=1, rounds=3) times a call and returns its result."""
+@pytest.fixture(scope="session")
+def native_timer(tmp_path_factory):
+    """A C++ program, linked to the very library that the package has."""
+    program, library = tmp_path_factory.mktemp("cpp") / "timer", Path(_native.__file__).parent
+    sources = [HERE / "timer.cpp", f"-I{HERE.parents[1] / 'cpp' / 'include'}"]
+    linking = [f"-L{library}", f"-Wl,-rpath,{library}", "-lsparselens", "-o", program]
+    subprocess.run(
+        [os.environ.get("CXX", "c++"), "-std=c++17", "-O2", *sources, *linking], check=True
+    )
+    return program
 
-    def run(group, runner, call, items=1, rounds=3):
+
+class Race:
+    """A runner is "Python", "command" or "C++" for ours; any other name is a peer's."""
+
+    def __init__(self, benchmark, threads, request, folder):
+        self.benchmark, self.threads, self.request, self.folder = (
+            benchmark,
+            threads,
+            request,
+            folder,
+        )
+
+    def __call__(self, group, runner, call, items=1, rounds=3):
+        """Time a call, and return its result."""
         time.sleep(0.2)  # Let the idle threads of BLAS and OpenMP stop spinning.
-        benchmark.group = group
-        result = benchmark.pedantic(call, rounds=rounds)
-        RACES[group][runner] = benchmark.stats["min"] / items
+        self.benchmark.group = group
+        with peak_growth() as growth:
+            result = self.benchmark.pedantic(call, rounds=rounds)
+        RESULTS.append(Result(group, runner, self.benchmark.stats["min"] / items, growth()))
         return result
 
-    return run
+    def process(self, group, runner, arguments, folder, rounds=1):
+        """Time a whole Python process."""
+        peaks = []
+        self(group, runner, lambda: peaks.append(run_python(arguments, folder)), rounds=rounds)
+        RESULTS[-1].megabytes = peaks[-1]
+
+    def native(self, group, job, arrays, numbers, items=1, rounds=3):
+        """Time one of the jobs of timer.cpp. The first array gives the precision."""
+        for number, array in enumerate(arrays):
+            rows = np.reshape(array, (-1, array.shape[-1])).astype(float)
+            np.r_[rows.shape, rows.ravel()].tofile(self.folder / str(number))
+        settings = [job, arrays[0].dtype, self.threads, rounds, *numbers]
+        command = [self.request.getfixturevalue("native_timer"), *map(str, settings)]
+        seconds = float(subprocess.check_output(command, cwd=self.folder))
+        RESULTS.append(Result(group, "C++", seconds / items))
+
+
+@pytest.fixture
+def race(benchmark, threads, request, tmp_path):
+    return Race(benchmark, threads, request, tmp_path)
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("our best time an item, and each peer's as a multiple of it")
-    for group, times in RACES.items():
-        if ours := times.get("sparselens"):
-            peers = [f"{name} {t / ours:.1f}x" for name, t in times.items() if name != "sparselens"]
-            shown = f"{ours * 1e6:.3g} us" if ours < 1e-3 else f"{ours * 1e3:.4g} ms"
-            terminalreporter.line(f"{group}: {shown}; {', '.join(peers)}")
+    terminalreporter.section("the speed table")
+    terminalreporter.line(tables(RESULTS))

@@ -18,7 +18,11 @@ from sparselens.cli.options import (
 )
 from sparselens.cli.outputs import protect
 
-show = Typer(help="Draw a model's atoms or history, or a camera's response.", no_args_is_help=True)
+show = Typer(
+    help="Draw a model's atoms or history, or a camera's response.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
 
 ModelFile = Annotated[Path | None, Argument(help="By default, the shipped dlis model.")]
 

@@ -19,7 +19,9 @@ from sparselens.cli.training import (
     training_files,
 )
 
-app = Typer(help="Learn a model from your own pictures.", no_args_is_help=True)
+app = Typer(
+    help="Learn a model from your own pictures.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.command()
