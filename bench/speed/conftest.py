@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from measures import peak_growth, run_python
+from measures import longest_deafness, peak_growth, run_python
 from report import Result, tables
 from sparselens import _native
 from threadpoolctl import threadpool_limits
@@ -62,16 +62,18 @@ class Race:
         """Time a call, and return its result."""
         time.sleep(0.2)  # Let the idle threads of BLAS and OpenMP stop spinning.
         self.benchmark.group = group
-        with peak_growth() as growth:
+        with peak_growth() as growth, longest_deafness() as deafness:
             result = self.benchmark.pedantic(call, rounds=rounds)
-        RESULTS.append(Result(group, runner, self.benchmark.stats["min"] / items, growth()))
+        RESULTS.append(
+            Result(group, runner, self.benchmark.stats["min"] / items, growth(), deafness)
+        )
         return result
 
     def process(self, group, runner, arguments, folder, rounds=1):
         """Time a whole Python process."""
         peaks = []
         self(group, runner, lambda: peaks.append(run_python(arguments, folder)), rounds=rounds)
-        RESULTS[-1].megabytes = peaks[-1]
+        RESULTS[-1].megabytes, RESULTS[-1].deafness = peaks[-1]
 
     def native(self, group, job, arrays, numbers, items=1, rounds=3):
         """Time one of the jobs of timer.cpp. The first array gives the precision."""

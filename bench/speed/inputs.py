@@ -17,7 +17,11 @@ wavelength_nm = 593
 samples_per_lenslet = 8
 lenslets = {pitch_um = 100, focal_length_mm = 2.5}
 sensor = {pixel_um = 6.5}
-objective = {magnification = 60, numerical_aperture = 1.2, immersion_index = 1.35, tube_lens_mm = 200}
+[objective]
+magnification = 60
+numerical_aperture = 1.2
+immersion_index = 1.35
+tube_lens_mm = 200
 """
 DEPTHS = np.arange(-5, 6)
 

@@ -1,22 +1,18 @@
-"""Peak memory, as Linux counts it."""
+"""Peak memory, as Linux counts it, and how long Ctrl-C can go unheard. As a script, of a module."""
 
 import ctypes
 import re
+import runpy
+import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
-_REPORTING = """
-import atexit, runpy, sys
-atexit.register(lambda: print(open("/proc/self/status").read()))
-sys.argv.pop(0)
-runpy.run_module(sys.argv[0], run_name="__main__")
-"""
 
-
-def megabytes(field, status=None):
-    status = status or Path("/proc/self/status").read_text()
+def megabytes(field):
+    status = Path("/proc/self/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+)", status)[1]) / 1024
 
 
@@ -29,9 +25,38 @@ def peak_growth():
     yield lambda: megabytes("VmHWM") - before
 
 
+@contextmanager
+def longest_deafness():
+    """Gives [seconds, function]: the longest that a signal has waited, and where it was heard."""
+    worst, last = [0.0, ""], time.perf_counter()
+
+    def heard(number, frame):
+        nonlocal last
+        worst[:] = max(worst, [time.perf_counter() - last, frame.f_code.co_qualname])
+        last = time.perf_counter()
+
+    signal.signal(signal.SIGALRM, heard)
+    signal.setitimer(signal.ITIMER_REAL, 0.05, 0.05)
+    try:
+        yield worst
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+
 def run_python(arguments, folder):
-    """Run a module, and return its peak. That which `wait4` gives would include this process's."""
-    command = [sys.executable, "-c", _REPORTING, *arguments]
+    """Run a module. Returns its peak, which from `wait4` would include ours, and its deafness."""
+    command = [sys.executable, __file__, *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return megabytes("VmHWM", done.stdout)
+    peak, seconds, place = done.stdout.split()[-3:]
+    return float(peak), (float(seconds), place)
+
+
+if __name__ == "__main__":
+    sys.argv.pop(0)
+    sys.path.append("")
+    with longest_deafness() as deafness:
+        try:
+            runpy.run_module(sys.argv[0], run_name="__main__")
+        finally:
+            print(megabytes("VmHWM"), deafness[0], deafness[1] or "-")

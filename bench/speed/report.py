@@ -15,13 +15,19 @@ class Result:
     runner: str
     seconds: float
     megabytes: float | None = None
+    deafness: tuple[float, str] = (0, "")
 
 
 def tables(results):
     races = defaultdict(dict)
     for result in results:
         races[result.group][result.runner] = result
-    return "\n\n".join([_speed(races), _growth(races)])
+    ours = [result for result in results if result.runner in INTERFACES]
+    deafest = sorted(ours, key=lambda result: -result.deafness[0])[:8]
+    waits = [[f"{r.group} ({r.runner})", _duration(r.deafness[0]), r.deafness[1]] for r in deafest]
+    return "\n\n".join(
+        [_speed(races), _growth(races), _table(["Slowest to hear Ctrl-C", "Wait", "In"], waits)]
+    )
 
 
 def _speed(races):
@@ -50,7 +56,11 @@ def _speed(races):
 
 def _growth(races):
     rows = []
-    for job in (group.removesuffix(USUAL) for group in races if group.endswith(USUAL)):
+    for job in (
+        group.removesuffix(USUAL)
+        for group in races
+        if group.endswith(USUAL) and group.replace(USUAL, TENFOLD) in races
+    ):
         rows.append([job])
         for interface in INTERFACES[:2]:
             usual, tenfold = (races.get(job + size, {}).get(interface) for size in (USUAL, TENFOLD))

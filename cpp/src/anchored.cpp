@@ -75,9 +75,10 @@ class Anchored final : public AnchoredMap {
         const Index count = std::min(rows_at_once, last - first);
         projection_.multiply(rows.row(first), rows.cols, count, features.data(), stride());
         anchors_.multiply(features.data(), stride(), count, scores.data(), padded);
-        for (Index i = 0; i < count; ++i) {
-          features[i * stride() + features_ - 1] = 1;
-          find_best(&scores[i * padded], found + i * n_anchors, n_anchors);
+        for (Index i = 0; i < count; ++i) features[i * stride() + features_ - 1] = 1;
+        // Each search waits for the one before it in its row, so the rows take turns.
+        for (Index k = 0; k < n_anchors; ++k) {
+          for (Index i = 0; i < count; ++i) find_next(&scores[i * padded], found + i * n_anchors, k);
         }
         use(first, count, features.data(), found);
       }
@@ -85,29 +86,36 @@ class Anchored final : public AnchoredMap {
   }
 
   /// If no more anchors lean toward the row, the last one found repeats.
-  void find_best(float* scores, std::int32_t* found, Index n_anchors) const {
+  void find_next(float* scores, std::int32_t* found, Index k) const {
     const std::int32_t kept = symmetric_ ? std::numeric_limits<std::int32_t>::max() : -1;
-    for (Index k = 0; k < n_anchors; ++k) {
-      ArgMax<float> best(count_);
-      for (Index j = 0; j < count_; j += width)
-        best.offer(Vec<float>(IntVec<float>(load(scores + j)) & kept), j);
-      const Index place = best.position();
-      found[k] = place >= 0 && place < count_ ? std::int32_t(place) : k ? found[k - 1] : 0;
-      scores[found[k]] = 0;
-    }
+    ArgMax<float> best(count_);
+    for (Index j = 0; j < count_; j += width)
+      best.offer(Vec<float>(IntVec<float>(load(scores + j)) & kept), j);
+    const Index place = best.position();
+    found[k] = place >= 0 && place < count_ ? std::int32_t(place) : k ? found[k - 1] : 0;
+    scores[found[k]] = 0;
   }
 
-  void regress(float* features, const std::int32_t* found, Index n_anchors) const {
-    for_each_run<float, 4>(terms_, [&](Index start, auto vectors) {
-      Vec<float> sums[vectors()] = {};
-      for (Index k = 0; k < n_anchors; ++k) {
-        const float* regressor = &regressors_[found[k] * features_ * terms_ + start];
-        accumulate_rows<vectors(), float>(
-            sums, features_, [&](Index f) { return features[f]; },
-            [&](Index f) { return regressor + f * terms_; });
+  [[gnu::flatten]] void regress(float* features, const std::int32_t* found, Index n_anchors) const {
+    const Index terms = terms_, size = features_ * terms;
+    for_each_run<float, 2>(terms, [&](Index start, auto vectors) {
+      Vec<float> total[vectors()] = {};
+      // Several anchors share each feature's load, and their sums do not wait for each other.
+      for (Index first = 0; first < n_anchors; first += 4) {
+        with_constant<4>(n_anchors - first, [&](auto count) {
+          const float* own[count()];
+          unroll<count()>([&](int k) { own[k] = &regressors_[found[first + k] * size + start]; });
+          Vec<float> sums[count() * vectors()] = {};
+          for (Index f = 0; f < features_; ++f) {
+            unroll<count() * vectors()>([&](int i) {
+              sums[i] += features[f] * load(own[i / vectors()] + f * terms + i % vectors() * width);
+            });
+          }
+          unroll<count() * vectors()>([&](int i) { total[i % vectors()] += sums[i]; });
+        });
       }
       unroll<vectors()>([&](int v) {
-        store(features + features_ + start + v * width, sums[v] / float(n_anchors));
+        store(features + features_ + start + v * width, total[v] / float(n_anchors));
       });
     });
   }

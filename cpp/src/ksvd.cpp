@@ -1,4 +1,6 @@
 // K-SVD (Aharon, Elad and Bruckstein, 2006), with the mutual incoherence of Bo, Ren and Fox (2013).
+#include <utility>
+
 #include "detail/atom_sweep.hpp"
 #include "detail/dense.hpp"
 #include "kernels.hpp"
@@ -11,35 +13,52 @@ namespace {
 constexpr double split_optimism = 2;
 
 /// Moves atom k on the unit sphere to lower  weight * sum_j |atom . atom_j| - atom . pull.
-void move_incoherently(Matrix<double>& atoms, Index k, const double* pull, double weight) {
-  const Index n = atoms.cols;
-  std::vector<double> descent(n), trial(n), next_descent(n);
-  const auto evaluate = [&](const double* atom, std::vector<double>& slope) {
-    std::copy_n(pull, n, slope.data());
-    for (Index j = 0; j < atoms.rows; ++j) {
-      if (j == k) continue;
-      add_scaled(slope.data(), -std::copysign(weight, vector_dot(atom, atoms.row(j), n)),
-                 atoms.row(j), n);
-    }
-    const double along = dot(atom, slope.data(), n);
-    add_scaled(slope.data(), -along, atom, n);
-    return -along;
-  };
-  double cost = evaluate(atoms.row(k), descent);
-  double length =
-      1 / std::max(std::sqrt(dot(pull, pull, n)), weight * std::sqrt(double(atoms.rows)));
+/// `others` has the atoms, rounded. Cosines are linear in a step, so a trial needs no pass over
+/// them.
+template <class T>
+void move_incoherently(Matrix<T>& others, Index k, double* atom, const double* pull,
+                       double weight) {
+  const Index n = others.cols, count = others.rows;
+  std::fill_n(others.row(k), n, T{0});
+  std::vector<T> direction(atom, atom + n), signs(count), push(n);
+  std::vector<T> cosines(round_up(count, lanes<T>)), rates(cosines.size());
+  multiply_rows(others.view(), direction.data(), cosines.data());
+  double cost = -dot(atom, pull, n), along = 0;
+  for (const T cosine : cosines) cost += weight * std::abs(cosine);
+
+  std::vector<double> descent(n), trial(n);
+  double length = 1 / std::max(std::sqrt(dot(pull, pull, n)), weight * std::sqrt(double(count)));
+  bool moved = true;
   for (int attempt = 0; attempt < 6; ++attempt) {
-    std::copy_n(atoms.row(k), n, trial.data());
+    if (moved) {
+      for (Index j = 0; j < count; ++j) {
+        const T sign = std::copysign(T{1}, cosines[j]),
+                change = sign - std::exchange(signs[j], sign);
+        if (change != 0) add_scaled(push.data(), change, others.row(j), n);
+      }
+      std::copy_n(pull, n, descent.data());
+      add_scaled(descent.data(), -weight, push.data(), n);
+      add_scaled(descent.data(), -dot(atom, descent.data(), n), atom, n);
+      along = copy_with_unit_norm("atoms", k, descent.data(), n, direction.data());
+      multiply_rows(others.view(), direction.data(), rates.data());
+    }
+    std::copy_n(atom, n, trial.data());
     add_scaled(trial.data(), length, descent.data(), n);
-    copy_with_unit_norm("atoms", k, trial.data(), n, trial.data());
-    if (const double next = evaluate(trial.data(), next_descent); next < cost) {
+    const double norm = copy_with_unit_norm("atoms", k, trial.data(), n, trial.data());
+    const auto cosine_after = [&](Index j) {
+      return (cosines[j] + length * along * rates[j]) / norm;
+    };
+    double next = -dot(trial.data(), pull, n);
+    for (Index j = 0; j < count; ++j) next += weight * std::abs(cosine_after(j));
+    if ((moved = next < cost)) {
       cost = next;
-      descent.swap(next_descent);
-      std::copy(trial.begin(), trial.end(), atoms.row(k));
+      for (Index j = 0; j < count; ++j) cosines[j] = T(cosine_after(j));
+      std::copy(trial.begin(), trial.end(), atom);
     } else {
       length /= 3;
     }
   }
+  std::copy_n(atom, n, others.row(k));
 }
 
 template <class T> class Ksvd final : public Learner {
@@ -68,8 +87,8 @@ template <class T> class Ksvd final : public Learner {
     const Execution execution = resolved(requested);
     Team team(execution.n_threads);
     Matrix<double>& atoms = state_.atoms;
-    auto [codes, energies, _] =
-        solve_omp(AtomStore<T>(Matrix<T>(atoms.view()).view()), signals_, omp_, execution);
+    Matrix<T> rounded(atoms.view());
+    auto [codes, energies, _] = solve_omp(AtomStore<T>(rounded.view()), signals_, omp_, execution);
     for (double& error : energies) error *= error;
     StepReport report = record_use(state_, codes, energies);
 
@@ -80,7 +99,7 @@ template <class T> class Ksvd final : public Learner {
     sweep.run(
         atoms,
         [&](Index k, const double* pull, double* atom) {
-          if (weight > 0) return move_incoherently(atoms, k, pull, weight);
+          if (weight > 0) return move_incoherently(rounded, k, atom, pull, weight);
           if (dot(pull, pull, atoms.cols) > 0)
             copy_with_unit_norm("atoms", k, pull, atoms.cols, atom);
         },

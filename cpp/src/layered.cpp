@@ -23,6 +23,7 @@ struct Box {
   Index first = 0;  ///< In the weights, where the box is (columns, rows, planes).
 
   bool empty() const { return left > right; }
+  int reach() const { return std::max(-left, right); }
 };
 
 /// The frequencies k, -k, n/2 + k and n/2 - k share their cosines and sines, up to signs.
@@ -128,8 +129,9 @@ class Layered final : public LayeredResponse {
           const float* ahead = transform_columns(box, &down[first * span + reach_], columns);
           for (Index r = 0; r < count; ++r) {
             float *group = planes + (g * count + r) * line, *seen = view + r * line;
-            add_products<Adjoint>(box, columns + r * span * pair, &across[reach_], slots,
-                                  Adjoint ? seen : group, Adjoint ? group : seen, ahead);
+            ahead =
+                add_products<Adjoint>(box.reach(), columns + r * span * pair, &across[reach_],
+                                      slots, Adjoint ? seen : group, Adjoint ? group : seen, ahead);
           }
         }
         if constexpr (!Adjoint)
@@ -142,22 +144,27 @@ class Layered final : public LayeredResponse {
     });
   }
 
-  /// Transforms the box's columns for several rows of frequencies. Returns the next box's weights.
+  /// Transforms the box's columns for several rows of frequencies. Then those at shifts a and -a
+  /// become their sum and their difference. Returns the next box's weights.
   [[gnu::flatten]] const float* transform_columns(const Box box, const Complex* wave,
                                                   float* columns) const {
     const float* weight = &weights_[box.first];
-    const Index span = 2 * reach_ + 1;
-    for (int across = box.left; across <= box.right; ++across, columns += pair) {
+    const Index span = 2 * reach_ + 1, reach = box.reach();
+    for (Index across = -reach; across <= reach; ++across) {
       V re[rows_at_once] = {}, im[rows_at_once] = {};
-      for (int down = box.top; down <= box.bottom; ++down, weight += width) {
+      const int bottom = across < box.left || across > box.right ? box.top - 1 : box.bottom;
+      for (int down = box.top; down <= bottom; ++down, weight += width) {
         unroll<rows_at_once>([&](int r) {
           re[r] += wave[r * span + down].real() * load(weight);
           im[r] -= wave[r * span + down].imag() * load(weight);
         });
       }
-      unroll<rows_at_once>([&](int r) {
-        store(columns + r * span * pair, re[r]);
-        store(columns + r * span * pair + width, im[r]);
+      unroll<2 * rows_at_once>([&](int i) {
+        const V value = i % 2 ? im[i / 2] : re[i / 2];
+        float* difference = columns + (i / 2 * span + 2 * std::abs(across)) * pair + i % 2 * width;
+        if (across <= 0) return store(difference, value);
+        store(difference - pair, value + load(difference));
+        store(difference, value - load(difference));
       });
     }
     return weight;
@@ -165,25 +172,24 @@ class Layered final : public LayeredResponse {
 
   /// out += in * the box's transform, or its conjugate, in each slot. Meanwhile, fetches `ahead`.
   template <bool Conjugate>
-  [[gnu::flatten]] void add_products(const Box& box, const float* columns, const Complex* wave,
-                                     Index slots, const float* in, float* out,
-                                     const float*& ahead) const {
-    const int left = box.left, right = box.right, step = 2 * reach_ + 1;
-    for (Index slot = 0; slot < slots; slot += 4, wave += step) {
+  [[gnu::flatten, gnu::noinline]] const float* add_products(Index reach, const float* columns,
+                                                            const Complex* wave, Index slots,
+                                                            const float* in, float* out,
+                                                            const float* ahead) const {
+    const Index step = 2 * reach_ + 1;
+    for (; slots > 0; slots -= 4, wave += step) {
       for (int k = 0; k < 2; ++k, ahead += width) __builtin_prefetch(ahead, 0, 2);
       // For the even and the odd shifts: real and imaginary parts, times cosines and then sines.
-      V even[4] = {}, odd[4] = {};
-      const auto add = [&](V(&sums)[4], int across) {
-        const float* column = columns + (across - left) * pair;
+      V even[4] = {load(columns), load(columns + width)}, odd[4] = {};
+      const auto add = [&](V(&sums)[4], Index a) {
         unroll<4>([&](int i) {
-          sums[i] +=
-              (i < 2 ? wave[across].real() : wave[across].imag()) * load(column + i % 2 * width);
+          sums[i] += (i < 2 ? wave[a].real() : wave[a].imag()) *
+                     load(columns + (2 * a - 1) * pair + i * width);
         });
       };
-      int across = left;
-      if (across % 2) add(odd, across++);
-      for (; across < right; across += 2) add(even, across), add(odd, across + 1);
-      if (across == right) add(even, across);
+      Index a = 1;
+      for (; a < reach; a += 2) add(odd, a), add(even, a + 1);
+      if (a == reach) add(odd, a);
 
       unroll<4>([&](int member) {
         V sums[4];
@@ -197,6 +203,7 @@ class Layered final : public LayeredResponse {
         in += pair, out += pair;
       });
     }
+    return ahead;
   }
 
   Index planes_, views_, groups_;

@@ -121,6 +121,11 @@ def check_method(method: str | None, methods: Sequence[str]) -> str:
     return method or methods[0]
 
 
+def check_sigma(sigma: float | None) -> None:
+    if sigma is not None and not 0 <= sigma < np.inf:
+        raise ValueError(f"sigma must be finite and not negative; got {sigma}")
+
+
 def as_count(value: int, name: str) -> int:
     if not isinstance(value, int | np.integer) or not 0 <= value < 2**63:
         raise ValueError(f"{name} must be a whole number and not negative; got {value!r}")

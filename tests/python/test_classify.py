@@ -13,7 +13,7 @@ from skimage import data
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sparselens.apps.pixel_labels import REACH, separate_areas
-from sparselens.apps.upscaling import resized
+from sparselens.apps.upscaling import zoomed
 from sparselens.io import read_image, read_picture, write_image
 from sparselens.learn.hierarchy import Layer, max_pooled
 from sparselens.sklearn import MultipathFeatures
@@ -121,7 +121,7 @@ def test_srcnn_beats_bicubic(photo, scale):
     pytest.importorskip("torch")
     truth = photo[80:224, 170:314]
     srcnn, bicubic = (
-        sl.upscale(resized(truth, 1 / scale), scale, method=m) for m in ("srcnn", "bicubic")
+        sl.upscale(zoomed(truth, 1 / scale), scale, method=m) for m in ("srcnn", "bicubic")
     )
     assert psnr(truth, srcnn) > psnr(truth, bicubic) + 1.2
 

@@ -15,7 +15,7 @@ COLOUR = data.astronaut()[40:184, 150:294] / np.float32(255)
 
 def reduced(image, scale):
     return np.dstack(
-        [upscaling.resized(p, 1 / scale) for p in np.atleast_3d(image).transpose(2, 0, 1)]
+        [upscaling.zoomed(p, 1 / scale) for p in np.atleast_3d(image).transpose(2, 0, 1)]
     )
 
 

@@ -30,9 +30,8 @@ template <class W> void add_gram(UnitAtoms<W>& atoms, const Execution& execution
   for (Index j = 0; j < atoms.count; ++j) {
     std::fill_n(gram.data() + j * atoms.stride + atoms.count, atoms.stride - atoms.count, W{0});
   }
-  // Polling runs the caller's code, which must not happen under the store's lock.
   gram_matrix(atoms.rows.data(), atoms.features, atoms.transposed, gram.data(), atoms.stride,
-              {execution.n_threads, {}});
+              execution);
   atoms.gram = std::move(gram);
 }
 

@@ -55,7 +55,8 @@ template <class T> class AtomStore {
 
  private:
   Matrix<T> original_;  ///< Only kept if its form in double precision is still to be made.
-  mutable std::mutex mutex_;
+  /// Polling runs the caller's code under it, and that code may use the store.
+  mutable std::recursive_mutex mutex_;
   mutable std::tuple<UnitAtoms<float>, UnitAtoms<double>> forms_;
   mutable double direct_cost_ = 0;
 };

@@ -41,14 +41,16 @@ Index code_signals(const CodingJob<T>& job, CsrMatrix<T>& codes, const Execution
   auto fast = make_tier(T{});
   auto exact = make_tier(double{});
   std::mutex exact_mutex;
-  const auto open_exact = [&] {
+  const auto open_exact = [&](int thread) {
     const std::lock_guard lock(exact_mutex);
-    if (!exact.source) exact.source.emplace(job.store.template use<double>(count, cost, execution));
+    if (!exact.source)
+      exact.source.emplace(job.store.template use<double>(
+          count, cost, thread ? Execution{execution.n_threads, {}} : execution));
   };
   if (sizeof(T) < sizeof(double) && job.try_float) {
     fast.source.emplace(job.store.template use<T>(count, cost, execution));
   } else {
-    open_exact();
+    open_exact(0);
   }
 
   CodeCollector<T> collector(codes, count, job.store.rows);
@@ -84,7 +86,7 @@ Index code_signals(const CodingJob<T>& job, CsrMatrix<T>& codes, const Execution
     };
     if (fast.source) solve(fast);
     if (!task.rows.empty()) {
-      open_exact();
+      open_exact(thread);
       solve(exact);
       failures += std::ssize(task.rows);
     }

@@ -17,8 +17,10 @@ Eigen::Map<const Eigen::MatrixXd> as_transposed(MatrixView<double> m) {
   return {m.data, m.cols, m.rows};
 }
 
-Spectrum symmetric_spectrum(const Matrix<double>& m) {
-  const Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd> solver(as_transposed(m.view()));
+Spectrum symmetric_spectrum(const Matrix<double>& m, const Execution& execution) {
+  const auto shared = std::make_shared<Eigen::SelfAdjointEigenSolver<Eigen::MatrixXd>>();
+  run_while_polling([shared, m] { shared->compute(as_transposed(m.view())); }, execution);
+  const auto& solver = *shared;
   const Eigen::VectorXd values = solver.eigenvalues().reverse();
   Spectrum spectrum{{values.begin(), values.end()}, {m.rows, m.rows}};
   as_transposed(spectrum.vectors) = solver.eigenvectors().rowwise().reverse();
@@ -70,8 +72,9 @@ void Spectrum::truncate(double floor) {
 }
 
 Spectrum right_spectrum(MatrixView<double> m, const Execution& execution) {
-  if (m.rows >= m.cols) return symmetric_spectrum(gram_of_rows(transpose(m).view(), execution));
-  Spectrum spectrum = symmetric_spectrum(gram_of_rows(m, execution));
+  if (m.rows >= m.cols)
+    return symmetric_spectrum(gram_of_rows(transpose(m).view(), execution), execution);
+  Spectrum spectrum = symmetric_spectrum(gram_of_rows(m, execution), execution);
   spectrum.vectors =
       with_unit_rows("sensing", product(spectrum.vectors.view(), m, execution).view());
   return spectrum;

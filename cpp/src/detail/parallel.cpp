@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
+#include <future>
 #include <mutex>
 #include <system_error>
 #include <utility>
@@ -63,6 +64,16 @@ void Team::help(int thread) {
     busy_.notify_one();
     wait_for_change(round_, round);
   }
+}
+
+void run_while_polling(std::function<void()> work, const Execution& execution) {
+  if (!execution.poll) return work();
+  std::packaged_task<void()> task(std::move(work));
+  std::future<void> done = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (done.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready)
+    execution.poll();
+  done.get();
 }
 
 void parallel_for(Index count, Index grain, const Execution& execution, const RangeTask& task) {

@@ -15,6 +15,10 @@ using RangeTask = std::function<void(Index first, Index last, int thread)>;
 /// If tasks throw, the exception of the earliest range is thrown again.
 void parallel_for(Index count, Index grain, const Execution& execution, const RangeTask& task);
 
+/// For work that cannot poll, such as Eigen's: runs it on a thread of its own, and polls here. If
+/// that throws, the work is left to finish unheeded, so it must own all that it touches.
+void run_while_polling(std::function<void()> work, const Execution& execution);
+
 /// While it lives, this thread's parallel_for calls share its helpers rather than start their own.
 /// It must end with the library call that made it, because a lasting pool would hang a forked
 /// child.

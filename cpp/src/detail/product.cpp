@@ -19,7 +19,7 @@ template <class T, int Rows, int Width, bool Summing>
   Vec<T> sums[Rows][Width] = {};
   if constexpr (Summing) {
     unroll<Rows>([&](int r) {
-      unroll<Width>([&](int v) { sums[r][v] = load(out + r * out_stride + v * lanes<T>); });
+      unroll<Width>([&](int v) { __builtin_prefetch(out + r * out_stride + v * lanes<T>); });
     });
   }
   for (Index k = 0; k < depth; ++k, panel += panel_width) {
@@ -33,6 +33,7 @@ template <class T, int Rows, int Width, bool Summing>
   const Index tail = columns - (Width - 1) * lanes<T>;
   unroll<Rows>([&](int r) {
     T* row = out + r * out_stride;
+    if constexpr (Summing) unroll<Width>([&](int v) { sums[r][v] += load(row + v * lanes<T>); });
     unroll<Width - 1>([&](int v) { store(row + v * lanes<T>, sums[r][v]); });
     row += (Width - 1) * lanes<T>;
     if (tail == lanes<T>) return store(row, sums[r][Width - 1]);

@@ -29,7 +29,9 @@ class Cube:
         """As float32, with NaN for no-data."""
         stored = as_real(self.stored[rows], self.name)
         values = stored.astype(np.float32, order="C")
-        values[np.isinf(values) | (stored == self.no_data)] = np.nan
+        values[np.isinf(values)] = np.nan
+        if self.no_data is not None:
+            values[stored == self.no_data] = np.nan
         if isinstance(self.stored, np.memmap) and self.stored.mode == "r":
             # Pages that have been read would otherwise count as this process's memory.
             self.stored._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
@@ -49,13 +51,23 @@ class Cube:
 
 def with_neighbours(few: Floats) -> Floats:
     """Each pixel's bands, and how the mean of the 3x3 around it differs, no-data aside."""
-    height, width = few.shape[:2]
-    padded = np.pad(few, [(1, 1), (1, 1), (0, 0)], constant_values=np.nan)
-    total = np.zeros_like(few)
-    for i, j in np.ndindex(3, 3):
-        step = padded[i : i + height, j : j + width] - few
-        np.add(total, step, out=total, where=~np.isnan(step))
-    return np.concatenate([few, total / 9], axis=2)
+    rows = np.empty((*few.shape[:2], 2, few.shape[2]), few.dtype)
+    rows[:, :, 0], missing = few, np.isnan(few)
+    present = ~missing if missing.any() else np.ones((*few.shape[:2], 1), bool)
+    steps = np.where(missing, 0, few) if missing.any() else few
+    steps = _sum_around(steps) - steps * _sum_around(present.astype(few.dtype))
+    np.divide(steps, 9, out=rows[:, :, 1])
+    return rows.reshape(*few.shape[:2], -1)
+
+
+def _sum_around(values: Floats) -> Floats:
+    for axis in (0, 1):
+        given = values.swapaxes(0, axis)
+        sums = given.copy("K")
+        sums[1:] += given[:-1]
+        sums[:-1] += given[1:]
+        values = sums.swapaxes(0, axis)
+    return values
 
 
 def in_nanometres(wavelengths: ArrayLike) -> Floats:

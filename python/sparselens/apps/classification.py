@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image, check_method
+from sparselens._arrays import Array, Floats, as_image, check_method, full_scale_for
 from sparselens._runtime import thread_count
 from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.pixel_labels import label_pixels
 from sparselens.apps.svm import classifier_of, fit_svm, held_out_confusion, scores_of
+from sparselens.inverse.resampling import resized
 from sparselens.inverse.tiles import Progress
 from sparselens.io.models import ModelSource, resolved
 from sparselens.learn.hierarchy import PATHS, Hierarchy, Layer
@@ -107,12 +108,10 @@ def classifier(source: ModelSource, threads: int) -> Callable[[Any], Any]:
 
 def prepared(image: ArrayLike, name: str, method: str = "sparse") -> Floats:
     """Between 0 and 1, and of a standard size; for sparse features, of three channels."""
-    from PIL import Image
-
     picture = as_image(image, name).astype(np.float32, copy=False)
     if picture.shape[2:] in ((2,), (4,)) and np.asarray(image).dtype == np.uint8:
         picture = picture[..., :-1]
-    if picture.max() > 2 or np.atleast_3d(picture).shape[2] > 3:
+    if full_scale_for(picture.max()) > 1 or np.atleast_3d(picture).shape[2] > 3:
         picture = picture / (np.abs(picture).max() or 1)
     planes = np.moveaxis(np.atleast_3d(picture), 2, 0)
     if method == "sparse":
@@ -122,8 +121,7 @@ def prepared(image: ArrayLike, name: str, method: str = "sparse") -> Floats:
     height, width = (
         max(1, round(n * (min(scale, 1) if method == "cnn" else scale))) for n in picture.shape[:2]
     )
-    small = [Image.fromarray(np.ascontiguousarray(p)).resize((width, height)) for p in planes]
-    return np.dstack([np.asarray(plane) for plane in small])
+    return np.dstack([resized(plane, (height, width)) for plane in planes])
 
 
 def _describer(

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, check_method, full_scale_for, row_bands
@@ -11,6 +12,7 @@ from sparselens.apps.coupled import fit_to_pieces, model_for
 from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.scene import Scene
 from sparselens.apps.spectra import METHODS
+from sparselens.inverse.resampling import interpolated
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource, load_shipped
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
@@ -20,6 +22,7 @@ _SMALL, _TILE = 384, 512
 _BLURS = (0.006, 0.025, 0.1)
 """The local means' standard deviations, as shares of the picture's longer side."""
 _PIXELS_A_PICTURE = 40_000
+_THIRDS = np.full(3, 1 / 3, np.float32)
 
 
 def enhance(
@@ -93,12 +96,20 @@ def train_enhance(
     return stacked([stage], job="enhance", brightness=float(np.mean(brightness)))
 
 
+def _blurring(extent: int, sigma: float) -> Floats:
+    """SciPy's Gaussian filter as a matrix, which is far quicker for so wide a one."""
+    shifts = np.arange(-int(4 * sigma + 0.5), int(4 * sigma + 0.5) + 1)
+    taps = np.exp(-0.5 * (shifts / sigma) ** 2)
+    # Reflection at both ends repeats the picture after twice its length.
+    around = np.bincount(shifts % (2 * extent), taps / taps.sum(), 2 * extent).astype(np.float32)
+    rows = sliding_window_view(np.tile(around, 2), extent)
+    return rows[2 * extent : extent : -1] + rows[1 : extent + 1]
+
+
 class _Tones:
     """A pixel's colours, beside what the whole picture and its surroundings say of them."""
 
     def __init__(self, scene: Scene, name: str) -> None:
-        from scipy.ndimage import gaussian_filter
-
         if scene.shape[2] not in (1, 3):
             raise ValueError(f"{name} must be grey or RGB; it has {scene.shape[2]} channels")
         self.scene, self.step = scene, 1 + max(scene.shape[:2]) // _SMALL
@@ -108,25 +119,23 @@ class _Tones:
         self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01
         counts = np.bincount(self._level(small).ravel(), minlength=1024)
         # A level that many pixels share must not open a step in the ranks.
-        counts = gaussian_filter(counts.astype(float), max(4, 100 * self.spread))
-        self.ranks = (np.cumsum(counts) / counts.sum()).astype(np.float32)
-        own = self._own(small).reshape(*small.shape[:2], -1, 3).mean(axis=3)
-        blurs = [gaussian_filter(own, share * max(own.shape[:2]), axes=(0, 1)) for share in _BLURS]
-        self.around = np.concatenate(blurs, axis=2)
+        smooth = _blurring(1024, max(4, 100 * self.spread)) @ counts.astype(np.float32)
+        self.ranks = (np.cumsum(smooth, dtype=float) / smooth.sum()).astype(np.float32)
+        own = np.moveaxis(self._own(small).reshape(*small.shape[:2], -1, 3) @ _THIRDS, 2, 0).copy()
+        blurs = []
+        for share in _BLURS:
+            down, across = (_blurring(n, share * max(own.shape[1:])) for n in own.shape[1:])
+            blurs.append(down @ own @ across.T)
+        self.around = np.moveaxis(np.concatenate(blurs), 0, 2).copy()
 
     def colours(self, window: Window) -> Floats:
         tile = np.clip(self.scene[window] / self.peak, 0, 1)
         return np.broadcast_to(tile, (*tile.shape[:2], 3))
 
     def features(self, window: Window) -> Floats:
-        around = self.around
+        around: Floats = self.around
         for axis, span in enumerate(window):
-            places = np.minimum(
-                np.arange(span.start, span.stop) / self.step, around.shape[axis] - 1
-            )
-            share = np.expand_dims((places % 1).astype(np.float32), (1 - axis, 2))
-            below, above = (around.take(f(places).astype(int), axis) for f in (np.floor, np.ceil))
-            around = below + share * (above - below)
+            around = interpolated(around, np.arange(span.start, span.stop) / self.step, axis)
         return np.concatenate([self._own(self.colours(window)), around], axis=2)
 
     def _own(self, colours: Floats) -> Floats:

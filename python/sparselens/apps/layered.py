@@ -14,6 +14,7 @@ from sparselens.inverse.evidence import linear_estimate
 from sparselens.inverse.layered import LayeredOperator
 from sparselens.inverse.operators import UsersOperator
 from sparselens.inverse.photons import noise_law
+from sparselens.inverse.resampling import resized
 from sparselens.inverse.tiles import Progress
 from sparselens.io.models import ModelSource
 from sparselens.optics import Camera
@@ -133,12 +134,8 @@ class LayeredProblem:
 
 
 def _resampled(stack: Floats, shape: tuple[int, ...]) -> Floats:
-    from PIL import Image
-
     result = np.empty(shape, np.float32)
-    kind = Image.Resampling.BOX if shape[1] < stack.shape[1] else Image.Resampling.BICUBIC
     for plane, layer in zip(result, stack, strict=True):
-        picture = Image.fromarray(np.ascontiguousarray(layer, np.float32))
-        plane[:] = picture.resize((shape[2], shape[1]), kind)
+        plane[:] = resized(layer, shape[1:], "BOX" if shape[1] < stack.shape[1] else "BICUBIC")
         np.maximum(plane, min(0, layer.min()), out=plane)
     return result

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Array, Floats, as_count, as_image, as_real, require_finite
 from sparselens.apps.frames import as_measured, calibration_of
 from sparselens.apps.plenoptic import CameraSource, camera_of, superpixels_of
+from sparselens.inverse.resampling import interpolated
 from sparselens.io.models import ModelSource
 from sparselens.optics import Calibration, Camera
 from sparselens.optics.rectify import rectify
@@ -159,8 +160,5 @@ def _of_rectified(image: Floats, camera: Camera, count: int) -> LightField:
 
 def _shifted(values: Floats, axis: int, shift: float, zoom: float) -> Floats:
     """Linear interpolation at ``place + shift``, with `zoom` times the samples."""
-    extent = values.shape[axis]
-    places = np.clip((np.arange(round(extent * zoom)) + 0.5) / zoom - 0.5 + shift, 0, extent - 1)
-    below, above = (values.take(f(places).astype(int), axis) for f in (np.floor, np.ceil))
-    share = (places % 1).astype(np.float32).reshape(-1, *[1] * (values.ndim - axis - 1))
-    return below + share * (above - below)
+    places = (np.arange(round(values.shape[axis] * zoom)) + 0.5) / zoom - 0.5
+    return interpolated(values, places + shift, axis)

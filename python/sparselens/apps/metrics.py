@@ -9,6 +9,7 @@ from sparselens._arrays import (
     MOST_COLOURS,
     Floats,
     as_real,
+    full_scale_for,
     full_scale_of,
     require_finite,
     require_image,
@@ -47,7 +48,7 @@ def compare(
     truth[missing] = result[missing] = 0
     if peak is None:
         is_cube = truth.shape[2] > MOST_COLOURS
-        peak = float(truth.max()) if truth.max() > (0 if is_cube else 2) else 1.0
+        peak = float(truth.max() if is_cube and truth.max() > 0 else full_scale_for(truth.max()))
     if not peak > 0:
         raise ValueError(f"peak must be positive; got {peak}")
     if truth.min() >= 0 and truth.max() <= peak:

@@ -71,8 +71,7 @@ def reconstruct(
     iterations : int, optional
         For a volume. By default 60, or 30 for "richardson-lucy".
     """
-    if matrix is not None and camera is not None:
-        raise ValueError("give a camera or a matrix, not both")
+    camera = camera if matrix is None else response_of(camera, matrix)
     image, threads = as_image(sensor, "sensor"), thread_count(n_threads)
     grid, captures = calibration_of(white, dark, calibration), None
     if iterations is not None and (depths is None or as_count(iterations, "iterations") < 1):
@@ -82,11 +81,11 @@ def reconstruct(
             raise ValueError(
                 "the grid is hexagonal, and the model is of square lenslets; use refocus"
             )
-        camera = as_measured(camera_of(camera, matrix), grid)
+        camera = as_measured(camera_of(camera), grid)
         captures = rectify(sensor, grid, camera.pixels_per_lenslet)
 
     if is_layered(camera, depths):
-        optics = camera_of(camera, matrix)
+        optics = camera_of(camera)
         method = check_method(method, VOLUME_METHODS[: 1 if depths is None else 2])
         if image.shape[2:] not in ((), (1,)) or snr is not None:
             raise ValueError("a volume or a cube needs a grey frame, and measures its own noise")
@@ -103,7 +102,7 @@ def reconstruct(
             )
         return result.astype(image.dtype, copy=False)
 
-    response = response_of(camera, matrix)
+    response = response_of(camera, None)
     chosen, dtype = choose_method(method, model, response), image.dtype
     if captures:
         planes, response = whitened(captures, response)

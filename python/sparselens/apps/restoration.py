@@ -11,6 +11,7 @@ from sparselens._arrays import (
     Floats,
     as_count,
     as_real,
+    check_sigma,
     float_type,
     full_scale_of,
     require_finite,
@@ -67,8 +68,7 @@ def restore(
     shape = tuple(as_count(n, "shape") for n in np.ravel(shape))
     if len(shape) not in (2, 3) or 0 in shape:
         raise ValueError(f"shape must be (height, width) or (height, width, channels); got {shape}")
-    if sigma is not None and not 0 <= sigma < np.inf:
-        raise ValueError(f"sigma must be finite and not negative; got {sigma}")
+    check_sigma(sigma)
     given = np.atleast_1d(as_real(measurements, "measurements"))
     require_finite(given, "measurements")
     values = np.divide(given, full_scale_of(given.dtype), dtype=np.float32)

@@ -11,6 +11,7 @@ from sparselens._arrays import (
     Array,
     Floats,
     as_real,
+    check_sigma,
     float_type,
     full_scale_of,
     require_finite,
@@ -60,11 +61,8 @@ class Scene:
         return self[slice(None, None, step), slice(None, None, step)]
 
     def check_sigma(self, sigma: float | None) -> None:
-        if sigma is None:
-            return
-        if not 0 <= sigma < np.inf:
-            raise ValueError(f"sigma must be finite and not negative; got {sigma}")
-        if sigma > 1 and sigma > np.ptp(self.sample()):
+        check_sigma(sigma)
+        if sigma is not None and sigma > 1 and sigma > np.ptp(self.sample()):
             raise ValueError(
                 f"sigma is a fraction of full scale, and {sigma:g} is more than the picture spans; "
                 f"{sigma:g} levels of 255 are {sigma / 255:.4f}"

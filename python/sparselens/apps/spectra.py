@@ -122,7 +122,7 @@ def _many_bands(
     part: tuple[Floats, slice], dead: Any, model: CoupledModel, kind: str, threads: int
 ) -> Floats:
     (given, inside), about = part, model.about
-    few = _imputed(np.where(dead, np.nan, given), about)
+    few = _imputed(np.where(dead, np.nan, given) if dead.any() else given.copy(), about)
     rows = with_neighbours(few)[inside]
     empty = np.isnan(rows[..., 0])
     rows[empty] = 0
@@ -137,6 +137,8 @@ def _imputed(few: Floats, about: dict[str, Any]) -> Floats:
     """Missing bands take their Gaussian expectation, given those that the pixel has."""
     spectra = few.reshape(-1, few.shape[2])
     missing = np.isnan(spectra)
+    if not missing.any():
+        return few
     partly = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
     if not len(partly):
         return few

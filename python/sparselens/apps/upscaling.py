@@ -16,6 +16,7 @@ from sparselens.apps.scene import Scene
 from sparselens.inverse.convolutional import with_filters
 from sparselens.inverse.operators import Reduction
 from sparselens.inverse.poses import in_pose
+from sparselens.inverse.resampling import resized
 from sparselens.inverse.splitting import FOR_REDUCTION, split
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import Model, ModelSource, load_shipped, resolved
@@ -64,17 +65,17 @@ def upscale(
 
     def enlarged(plane: Floats) -> Floats:
         if chosen is None:
-            return resized(plane, scale)
+            return zoomed(plane, scale)
         if isinstance(chosen, CoupledModel):
             return _projected(_enlarge(plane, chosen, method, threads), plane, scale)
         if isinstance(chosen, Weights):
             from sparselens.cnn.srcnn import correction
 
-            bicubic = resized(plane, scale)
+            bicubic = zoomed(plane, scale)
             return bicubic + peak * correction(chosen.arrays, bicubic / peak, threads)
         operator = Reduction(*(_reduction(n, scale) for n in plane.shape))
         start, denoiser = (
-            resized(plane, scale)[..., None],
+            zoomed(plane, scale)[..., None],
             with_filters(filters_of(chosen), threads),
         )
         found = split(operator, plane, 0, start, spread, denoiser, FOR_REDUCTION)
@@ -85,7 +86,7 @@ def upscale(
         if tile.shape[2] != 3:
             return np.dstack([enlarged(plane) for plane in np.moveaxis(tile, 2, 0)])
         luma = tile @ LUMA
-        colours = np.dstack([resized(tile[..., c] - luma, scale) for c in range(3)])
+        colours = np.dstack([zoomed(tile[..., c] - luma, scale) for c in range(3)])
         return colours + enlarged(luma)[..., None]
 
     return scene.by_tiles(work, _TILE, _MARGIN, progress, scale)
@@ -141,7 +142,7 @@ def train_upscale(
     _check_scale(scale)
     threads, windows = thread_count(n_threads), Windows(scale)
     truths = _varied([luma(p) for p in training_pictures(images, 12 * scale)], scale, seed)
-    estimates = [resized(resized(truth, 1 / scale), scale) for truth in truths]
+    estimates = [zoomed(zoomed(truth, 1 / scale), scale) for truth in truths]
     if is_network:
         from sparselens.cnn.srcnn import train
 
@@ -156,26 +157,22 @@ def train_upscale(
         return windows.pairs(estimates[index], truths[index] - estimates[index])
 
     stages: list[CoupledModel] = []
+    view = windows.view()
     for stage in range(_STAGES):
         for estimate in estimates if stage else ():
             estimate += windows.correction(estimate, stages[-1], 0, "anchored", threads)
         pieces = [partial(pairs, index) for index in range(len(truths))]
-        view, part = windows.view(), within(progress, stage, _STAGES)
+        part = within(progress, stage, _STAGES)
         stages.append(fit_to_pieces(pieces, design, view, seed + stage, threads, part))
     return stacked(stages, job="upscale", scale=int(scale))
 
 
-def resized(plane: Floats, scale: float, across: float | None = None) -> Floats:
-    """Bicubic, and smoothed when it reduces."""
-    from PIL import Image
-
-    height, width = round(len(plane) * scale), round(plane.shape[1] * (across or scale))
-    picture = Image.fromarray(np.ascontiguousarray(plane, np.float32))
-    return np.array(picture.resize((width, height), Image.Resampling.BICUBIC))
+def zoomed(plane: Floats, scale: float) -> Floats:
+    return resized(plane, tuple(round(n * scale) for n in plane.shape))
 
 
 def _reduction(extent: int, scale: int) -> Floats:
-    return resized(np.eye(extent * scale), 1 / scale, 1)
+    return resized(np.eye(extent * scale), (extent, extent * scale))
 
 
 def luma(picture: Floats) -> Floats:
@@ -189,7 +186,7 @@ def _check_scale(scale: int) -> None:
 
 def _enlarge(plane: Floats, model: CoupledModel, method: str, threads: int) -> Floats:
     windows = Windows(scale := model.about["scale"])
-    estimate = resized(plane, scale)
+    estimate = zoomed(plane, scale)
     for stage, kind in enumerate(["sparse"] if method == "yang" else ["anchored"] * len(model)):
         estimate += windows.correction(estimate, model, stage, kind, threads)
     return estimate
@@ -197,7 +194,7 @@ def _enlarge(plane: Floats, model: CoupledModel, method: str, threads: int) -> F
 
 def _projected(estimate: Floats, plane: Floats, scale: int) -> Floats:
     """Moved toward the pictures whose reduction is `plane`."""
-    return estimate + resized(plane - resized(estimate, 1 / scale), scale)
+    return estimate + zoomed(plane - zoomed(estimate, 1 / scale), scale)
 
 
 def _varied(planes: list[Floats], scale: int, seed: int) -> list[Floats]:
@@ -208,7 +205,7 @@ def _varied(planes: list[Floats], scale: int, seed: int) -> list[Floats]:
     for plane in planes:
         for number in range(min(max(round(copies), 1), 32)):
             zoom = _ZOOMS[(number + number // 8) % 2] if number else 1
-            copy = in_pose(resized(plane, zoom), number + len(varied) // 8)
+            copy = in_pose(zoomed(plane, zoom), number + len(varied) // 8)
             side = scale * int(np.sqrt(_CELLS / len(planes)) + 12)
             shape = [min(side, (n - scale + 1) // scale * scale) for n in copy.shape]
             top, left = (rng.integers(n - m + 1) for n, m in zip(copy.shape, shape, strict=True))

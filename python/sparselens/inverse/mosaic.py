@@ -5,6 +5,7 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 from sparselens.inverse.operators import Operator
 from sparselens.inverse.planes import channel_mixing
+from sparselens.inverse.resampling import interpolated
 
 _COMPONENTS, _POWER = 4, 0.12
 
@@ -48,9 +49,7 @@ def spread_bands(mosaic: Floats, size: int) -> Floats:
     """Each band interpolated linearly between its own samples."""
 
     def along(extent: int, first: int, samples: Floats) -> Floats:
-        places = np.clip((np.arange(extent) - first) / size, 0, len(samples) - 1)
-        below, share = places.astype(int), (places % 1).astype(np.float32)[:, None]
-        return samples[below] * (1 - share) + samples[np.ceil(places).astype(int)] * share
+        return interpolated(samples, (np.arange(extent) - first) / size, 0)
 
     height, width = mosaic.shape
     bands = [

@@ -1,6 +1,7 @@
 """Measure the noise in a picture, and undo the bias that clipping it leaves."""
 
 from collections.abc import Callable
+from math import erfc
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -84,11 +85,12 @@ def is_clipped(image: Array, top: float, sigma: float) -> bool:
 
 def unclipped(means: Floats, sigma: float) -> Floats:
     """The values whose noisy copies, clipped to [0, 1], have these means (Foi, 2009)."""
-    from scipy.special import ndtr
 
     def ramp(values: Floats) -> Floats:
         scores = values / sigma
-        return values * ndtr(scores) + sigma * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+        # Importing SciPy's would take longer than denoising a small picture.
+        below = np.array([erfc(-score / 2**0.5) / 2 for score in scores])
+        return values * below + sigma * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
 
     values = np.linspace(0, 1, 1025)
     table = np.interp(values, ramp(values) - ramp(values - 1), values) - values

@@ -17,14 +17,14 @@ class WhiteNoiseStep:
     """
 
     def __init__(self, noisy: Floats, guide: Floats | None, threads: int) -> None:
-        from scipy.ndimage import uniform_filter
-
         self.noisy, self.threads = noisy, threads
         self.estimate = noisy.copy()
         self.correction = np.empty_like(noisy)
         if guide is None:
             self.head, self.hint = GREY, np.zeros_like(noisy)
         else:
+            from scipy.ndimage import uniform_filter
+
             self.head = GUIDED
             self.hint = guide - uniform_filter(guide, GUIDE_WINDOW, mode="nearest")
 

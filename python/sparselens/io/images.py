@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_real, full_scale_of, require_image, row_bands
+from sparselens._arrays import (
+    Array,
+    Floats,
+    as_real,
+    full_scale_for,
+    full_scale_of,
+    require_image,
+    row_bands,
+)
+from sparselens.inverse.resampling import resized
 from sparselens.io.files import FilePath, Refused, reading
 from sparselens.io.formats import envi
 from sparselens.io.picture import Picture as Picture
@@ -84,7 +93,10 @@ def write_image(
     bands = (as_real(values[rows], "image") / floats.type(top) for rows in row_bands(values.shape))
     if full_scale is None:
         full_scale = like.full_scale if like else 1.0
-        if _format_of(path) in _FOR_VIEWING and (peak := float(np.max(values)) / top) > 2:
+        if (
+            _format_of(path) in _FOR_VIEWING
+            and (peak := full_scale_for(float(np.max(values)) / top)) > 1
+        ):
             full_scale = max(full_scale, peak)
             if np.min(values) < -0.2 * peak:
                 raise ValueError(f"{path}: cannot hold values down to {np.min(values):g}; use .tif")
@@ -114,7 +126,9 @@ def write_rows(path: FilePath, rows: Rows, like: Picture, *, counts: bool = Fals
 
     alpha = None
     if like.alpha is not None and name in _WITH_ALPHA:
-        opacity = _resized(like.alpha / np.float32(full_scale_of(like.alpha.dtype)), rows.shape)
+        opacity: Floats = like.alpha / np.float32(full_scale_of(like.alpha.dtype))
+        if opacity.shape != rows.shape[:2]:
+            opacity = resized(opacity, rows.shape, "BILINEAR")
         alpha = _convert(opacity, dtype, full_scale_of(dtype), None, path)
     _module(name).write(
         Path(path),
@@ -216,13 +230,3 @@ def _convert(
     if no_data is not None:
         values = np.where(missing, no_data, values)
     return np.ascontiguousarray(values, dtype)
-
-
-def _resized(opacity: Floats, shape: tuple[int, ...]) -> Floats:
-    if opacity.shape == shape[:2]:
-        return opacity
-    from PIL import Image
-
-    return np.asarray(
-        Image.fromarray(opacity).resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
-    )

@@ -51,12 +51,14 @@ class Picture:
 
     def for_grid(self, scale: float) -> "Picture":
         """What holds for an output with `scale` times the pixels each way."""
+        if scale == 1 or not self.tags:
+            return self
         from sparselens.io.formats import envi, tiff
 
         tags = {
             name: module.rescaled(self.tags[name], scale)
             for name, module in [("envi", envi), ("tiff", tiff)]
-            if name in self.tags and scale != 1
+            if name in self.tags
         }
         return replace(self, tags={**self.tags, **tags})
 
