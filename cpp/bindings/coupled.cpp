@@ -3,6 +3,11 @@
 namespace sparselens::bindings {
 namespace {
 
+/// Into NumPy's own memory, which has large pages.
+template <class T> Array<T> copy_of(const Matrix<T>& m) {
+  return Array<T>({m.rows, m.cols}, m.row(0));
+}
+
 /// The caller keeps the signals alive.
 template <class T> void bind_learner(py::module_& module, const char* name) {
   py::class_<CoupledLearner<T>>(module, name)
@@ -13,9 +18,8 @@ template <class T> void bind_learner(py::module_& module, const char* name) {
              return py::make_tuple(r.objective, r.primal, r.dual, r.nonzeros);
            })
       .def("state", [](const CoupledLearner<T>& self) {
-        CoupledState<T> state = self.state();
-        return py::make_tuple(release(std::move(state.low)), release(std::move(state.high)),
-                              release(std::move(state.variables)));
+        const CoupledState<T>& state = self.state();
+        return py::make_tuple(copy_of(state.low), copy_of(state.high), copy_of(state.variables));
       });
   using Atoms = std::optional<Array<double>>;
   module.def(

@@ -78,7 +78,8 @@ class Anchored final : public AnchoredMap {
         for (Index i = 0; i < count; ++i) features[i * stride() + features_ - 1] = 1;
         // Each search waits for the one before it in its row, so the rows take turns.
         for (Index k = 0; k < n_anchors; ++k) {
-          for (Index i = 0; i < count; ++i) find_next(&scores[i * padded], found + i * n_anchors, k);
+          for (Index i = 0; i < count; ++i)
+            find_next(&scores[i * padded], found + i * n_anchors, k);
         }
         use(first, count, features.data(), found);
       }

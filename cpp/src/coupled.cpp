@@ -74,7 +74,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
     require_finite("high", high);
     check_training_signals(low);
     check_training_signals(high);
-    require_positive("n_atoms", n_);
+    check_atom_count(n_);
     require_non_negative("alpha", options.alpha);
     for (const double penalty : options.penalties) {
       if (!(penalty > 0) || std::isinf(penalty))
@@ -172,19 +172,15 @@ template <class T> class Coupled final : public CoupledLearner<T> {
             c3 = T(options_.penalties[2]);
     const T t1 = T(options_.alpha) / c1, t2 = T(options_.alpha) / c2;
     const T over_high = 1 / high.rho, over_low = 1 / low.rho;
-    const auto clamp = [](T u, T t) {
-      const T below = u < t ? u : t, least = -t;
-      return below > least ? below : least;
-    };
     T *wh = room, *wl = wh + rows_at_once * stride, *rest = wl + rows_at_once * stride;
 
-    // With u = W - Y/c, the split variable is u - clamp(u) and the multiplier is -c*clamp(u).
+    // With u = W - Y/c, the split variable is u - clamped(u) and the multiplier is -c*clamped(u).
     for (Index i = 0; i < count; ++i) {
       const T *u1 = state_.variables.row(first + i), *old = u1 + 2 * n, *y3 = old + n;
 #pragma omp simd
       for (Index k = 0; k < n; ++k) {
         wh[i * stride + k] =
-            (c1 * (u1[k] - 2 * clamp(u1[k], t1)) - y3[k] + c3 * old[k]) * over_high;
+            (c1 * (u1[k] - 2 * clamped(u1[k], t1)) - y3[k] + c3 * old[k]) * over_high;
       }
     }
     solve(high, first, count, wh, rest);
@@ -193,7 +189,7 @@ template <class T> class Coupled final : public CoupledLearner<T> {
 #pragma omp simd
       for (Index k = 0; k < n; ++k) {
         wl[i * stride + k] =
-            (c2 * (u2[k] - 2 * clamp(u2[k], t2)) + y3[k] + c3 * wh[i * stride + k]) * over_low;
+            (c2 * (u2[k] - 2 * clamped(u2[k], t2)) + y3[k] + c3 * wh[i * stride + k]) * over_low;
       }
     }
     solve(low, first, count, wl, rest);
@@ -204,9 +200,10 @@ template <class T> class Coupled final : public CoupledLearner<T> {
 #pragma omp simd reduction(+ : size, primal, dual, nonzeros)
       for (Index k = 0; k < n; ++k) {
         const T h = wh[i * stride + k], l = wl[i * stride + k];
-        const T next1 = h + clamp(u1[k], t1), next2 = l + clamp(u2[k], t2);
-        const T p = next1 - clamp(next1, t1), q = next2 - clamp(next2, t2);
-        const T dp = c1 * (p - u1[k] + clamp(u1[k], t1)), dq = c2 * (q - u2[k] + clamp(u2[k], t2));
+        const T next1 = h + clamped(u1[k], t1), next2 = l + clamped(u2[k], t2);
+        const T p = shrunk(next1, t1), q = shrunk(next2, t2);
+        const T dp = c1 * (p - u1[k] + clamped(u1[k], t1)),
+                dq = c2 * (q - u2[k] + clamped(u2[k], t2));
         const T dl = c3 * (l - old[k]);
         size += std::abs(p) + std::abs(q);
         nonzeros += q != 0 ? T{1} : T{0};

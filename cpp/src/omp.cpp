@@ -46,13 +46,12 @@ template <class T, class W> class OmpWorker {
     for (Index count = turns; count > 0;) {
       for (Index t = 0; t < count;) refill(live[t]) ? void(++t) : void(live[t] = live[--count]);
       const W* rows[most_turns];
-      if (source_.gram) {
-        for (Index t = 0; t < count; ++t) rows[t] = live[t].solver->stored_row();
-      } else {
-        make_rows(live, count, rows);
-      }
+      if (!source_.gram) make_rows(live, count, rows);
+      const auto row = [&](Index t) {
+        return source_.gram ? live[t].solver->stored_row() : rows[t];
+      };
       for (Index t = 0; t < count; ++t)
-        live[t].solver->advance(rows[t], rows[std::min(t + 1, count - 1)]);
+        live[t].solver->advance(row(t), row(t + 1 < count ? t + 1 : 0));
     }
   }
 

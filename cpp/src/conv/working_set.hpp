@@ -216,8 +216,7 @@ template <class T> class WorkingSet {
         sum += seen * tap;
       });
       const T step = relaxation * code.step, free = code.value + step * slope;
-      const T next = free - std::clamp(free, -step * alpha, step * alpha),
-              change = next - code.value;
+      const T next = shrunk(free, step * alpha), change = next - code.value;
       if (change == 0) continue;
       worst = std::max(worst, std::abs(change) / step);
       code.value = next;

@@ -278,6 +278,9 @@ template <class W> class LassoSolver {
         const bool free = penalty_.weights[atom] * alpha_ == 0 && !penalty_.positive;
         active_.add(std::int32_t(atom), code, free ? W{0} : sign, std::sqrt(energy) * inverse);
         open_weights_[atom] = infinity<W>;
+        // The next scan reads this row.
+        for (Index j = 0; gram_ && j < atoms_.padded; j += 64 / sizeof(W))
+          __builtin_prefetch(gram_ + atom * atoms_.stride + j, 0, 2);
         return true;
       }
       excess = max_of(excess - std::abs(step) * energy, W{0});

@@ -53,7 +53,7 @@ std::vector<Index> redundant_atoms(const Matrix<double>& atoms, const std::vecto
 
 void prepare_state(LearnerState& state, Index n_atoms, Index n_features, bool statistics,
                    const AtomProposals& proposals, Random random, const Execution& execution) {
-  require_positive("n_atoms", n_atoms);
+  check_atom_count(n_atoms);
   fit_or_make("init", state.atoms, n_atoms, n_features);
   if (statistics) {
     fit_or_make("init's code_gram", state.code_gram, n_atoms, n_atoms);

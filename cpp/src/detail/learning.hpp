@@ -28,7 +28,14 @@ template <class T> AtomProposals random_rows(MatrixView<T> signals, Random rando
   };
 }
 
-void require_signals(const auto& signals) {
+/// Every learner holds a matrix of atoms by atoms, which at the limit takes 8 GB.
+inline void check_atom_count(Index n_atoms) {
+  constexpr Index most = 1 << 15;
+  require_positive("n_atoms", n_atoms);
+  if (n_atoms > most) refuse("n_atoms is ", n_atoms, ", past the limit of ", most);
+}
+
+inline void require_signals(const auto& signals) {
   if (signals.rows < 1 || signals.cols < 1) {
     refuse("signals is empty: it has shape ", shape_of(signals));
   }
@@ -50,7 +57,13 @@ template <class T> void check_training_signals(MatrixView<T> signals) {
 
 /// Checks a part of a starting state, or makes it of zeros if it is empty.
 template <class T> void fit_or_make(const char* name, Matrix<T>& matrix, Index rows, Index cols) {
-  if (matrix.rows == 0 && matrix.cols == 0) return void(matrix = {rows, cols});
+  if (matrix.rows == 0 && matrix.cols == 0) {
+    matrix.values.reserve(rows * cols);
+    prefer_large_pages(matrix.values.data(), rows * cols * sizeof(T));
+    matrix.values.resize(rows * cols);
+    matrix.rows = rows, matrix.cols = cols;
+    return;
+  }
   if (matrix.rows != rows || matrix.cols != cols) {
     refuse(name, " has shape ", shape_of(matrix), " but (", rows, ", ", cols,
            ") is needed: atoms are rows");

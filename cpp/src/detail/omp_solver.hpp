@@ -61,7 +61,7 @@ template <class W> class OmpSolver {
 
   /// Whether advance() needs the chosen atom's products with all the atoms.
   bool needs_row() const { return positive_ || size_ + 1 < most_; }
-  const W* stored_row() const { return gram_ + next_ * atoms_.stride; }
+  const W* stored_row() const { return gram_ + std::max<Index>(next_, 0) * atoms_.stride; }
 
   /// Without a Gram matrix, writes the values whose products with the atoms give that row.
   void write_probe(W* out) const { write_probe(next_, out); }
@@ -83,7 +83,8 @@ template <class W> class OmpSolver {
   static constexpr bool is_float = sizeof(W) == 4;
   /// Below this energy, subtracting from one loses too many digits.
   static constexpr double least_energy = is_float ? 1e-3 : 1e-8;
-  /// Above the rounding of the forward rule's divisor, so that ties go to the most distinct atom.
+  /// Added to the forward rule's divisor. It is above the rounding of that, so that ties go to the
+  /// most distinct atom.
   static constexpr W leftover_floor = is_float ? W(2e-6) : W(1e-12);
 
   W* direction(Index k) { return &directions_[k * atoms_.stride]; }
@@ -103,7 +104,7 @@ template <class W> class OmpSolver {
     size_ = 0;
     energy_ = 1;
     noise_ = 8 * epsilon<W>;
-    if (forward_) std::fill(leftover_.begin(), leftover_.end(), W{1});
+    if (forward_) std::fill(leftover_.begin(), leftover_.end(), 1 + leftover_floor);
     if (!signal_.observed) return sweep<false>(signal_.correlations, nullptr, 0, 0, 0);
     for (Index j = 0; j < atoms_.padded; ++j)
       correlations_[j] = signal_.correlations[j] * scales_[j];
@@ -162,8 +163,8 @@ template <class W> class OmpSolver {
   }
 
   template <bool Update> Index sweep(const W* from, const W* gram, Index k, W scale, W projection) {
-    return forward_ ? sweep<Update, true>(from, gram, k, scale, projection)
-                    : sweep<Update, false>(from, gram, k, scale, projection);
+    return forward_ && size_ > 0 ? sweep<Update, true>(from, gram, k, scale, projection)
+                                 : sweep<Update, false>(from, gram, k, scale, projection);
   }
 
   /// Returns the best atom, or -1. With Update, first makes direction k and takes it out.
@@ -174,11 +175,11 @@ template <class W> class OmpSolver {
     W *directions = directions_.data(), *correlations = correlations_.data(),
       *leftover = leftover_.data();
     const W* ahead = ahead_;
-    const W flip = positive_ ? 0 : -1;
+    const Vec<W> least = splat(positive_ ? 0 : -infinity<W>);
     Vec<W> best{};
     IntVec<W> best_at{};
     for_each_run<W, 8>(round_up(atoms_.count, lanes<W>), [&](Index first, auto width) {
-      Vec<W> sums[width()];
+      Vec<W> sums[width()], divisors[width()];
       if constexpr (Update) {
         unroll<width()>([&](int v) { sums[v] = load(gram + first + v * lanes<W>); });
         accumulate_rows<width(), W>(
@@ -196,12 +197,8 @@ template <class W> class OmpSolver {
           if constexpr (Forward) store(leftover + at, left -= product * product);
         }
         store(correlations + at, correlation);
-        Vec<W> score = max_of(correlation, flip * correlation);
-        if constexpr (Forward && Update) score *= score / (max_of(left, Vec<W>{}) + leftover_floor);
-        if constexpr (Forward && !Update) {
-          if (size_ > 0) score *= score / (max_of(left, Vec<W>{}) + leftover_floor);
-        }
-        sums[v] = score;
+        sums[v] = max_of(correlation, least) * max_of(correlation, least);
+        divisors[v] = max_of(left, splat(leftover_floor));
       });
       // A tournament, because one running maximum would be a long chain of dependent steps.
       IntVec<W> places[width()];
@@ -210,11 +207,16 @@ template <class W> class OmpSolver {
         unroll<width()>([&](auto v) {
           constexpr int rival = v() + (1 << round());
           if constexpr (v() % (2 << round()) == 0 && rival < width()) {
-            places[v] = sums[rival] > sums[v] ? places[rival] : places[v];
-            sums[v] = max_of(sums[v], sums[rival]);
+            // A score is a ratio, but two products are quicker than a division.
+            const auto wins = Forward ? sums[rival] * divisors[v] > sums[v] * divisors[rival]
+                                      : sums[rival] > sums[v];
+            places[v] = wins ? places[rival] : places[v];
+            sums[v] = wins ? sums[rival] : sums[v];
+            divisors[v] = wins ? divisors[rival] : divisors[v];
           }
         });
       });
+      if constexpr (Forward) sums[0] /= divisors[0];
       best_at = sums[0] > best ? places[0] + IntOf<W>(first) : best_at;
       best = max_of(best, sums[0]);
     });

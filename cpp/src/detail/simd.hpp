@@ -50,6 +50,15 @@ template <class T> inline IntVec<T> lane_numbers() {
 
 template <class V> inline V max_of(V a, V b) { return a > b ? a : b; }
 
+template <class T> inline T clamped(T value, T bound) {
+  return max_of(value < bound ? value : bound, -bound);
+}
+
+/// The soft threshold.
+template <class T> inline T shrunk(T value, T threshold) {
+  return value - clamped(value, threshold);
+}
+
 template <class T> inline Vec<T> magnitude(Vec<T> v) {
   return Vec<T>(IntVec<T>(v) & std::numeric_limits<IntOf<T>>::max());
 }
