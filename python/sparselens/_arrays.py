@@ -121,6 +121,13 @@ def check_method(method: str | None, methods: Sequence[str]) -> str:
     return method or methods[0]
 
 
+def check_result(*shape: int) -> None:
+    if prod(shape) > MOST_VALUES:
+        raise ValueError(
+            f"a result of shape {shape} would be past the limit of {MOST_VALUES} values"
+        )
+
+
 def check_sigma(sigma: float | None) -> None:
     if sigma is not None and not 0 <= sigma < np.inf:
         raise ValueError(f"sigma must be finite and not negative; got {sigma}")

@@ -51,12 +51,11 @@ def cached(
 
 def _store(entry: Path, arrays: Mapping[str, Array]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
-        whole = Path(scratch, entry.name)
-        whole.mkdir()
+    # Named like an entry, so that what a killed process leaves is evicted in its turn.
+    with tempfile.TemporaryDirectory(entry.suffix, dir=entry.parent) as scratch:
         for name, array in arrays.items():
-            np.save(whole / f"{name}.npy", array)
-        whole.rename(entry)
+            np.save(Path(scratch, f"{name}.npy"), array)
+        os.rename(scratch, entry)
 
 
 def _evict(newest: Path) -> None:

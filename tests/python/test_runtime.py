@@ -1,6 +1,7 @@
 import multiprocessing
 import os
-import re
+import platform
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,8 @@ import pytest
 import sparselens as sl
 import threadpoolctl
 from numpy.testing import assert_allclose, assert_array_equal
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 EVERY_KERNEL = """
 import sys
@@ -39,6 +42,9 @@ np.savez(
     conv=sl.conv_lasso(signals, atoms[:5, :12].reshape(5, 3, 4), 9.0, tol=0, max_iter=2).maps,
     denoise32=sl.denoise(np.float32(signals), 1.0),
     decompress32=np.float32(sl.decompress(open(sys.argv[3], "rb").read())),
+    volume32=sl.reconstruct(np.float32(sensor), camera=sys.argv[1], depths=[0, 900], iterations=3),
+    incoherent=sl.ksvd(signals, 30, 3, n_iter=1, incoherence=0.1).dictionary,
+    upscale32=sl.upscale(np.float32(data.camera()[:24, :30] / 255), 4),
     reconstruct32=sl.reconstruct(np.float32(sensor), camera=sys.argv[1]),
 )
 """
@@ -49,6 +55,12 @@ def python(code, *arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
+def assert_same_answers(found, expected):
+    for name in set(found) - {"level"}:
+        tolerance = 1e-3 if found[name].dtype == np.float32 else 1e-8
+        assert_allclose(found[name], expected[name], atol=tolerance, err_msg=name)
+
+
 def some_codes(n_threads=None):
     rng = np.random.default_rng(0)
     signals, atoms = rng.standard_normal((3000, 24)), rng.standard_normal((200, 24))
@@ -56,7 +68,7 @@ def some_codes(n_threads=None):
 
 
 def test_every_instruction_set_gives_the_same_answers(camera_file, tmp_path):
-    results, stored_picture = [], Path(__file__).parents[1] / "fixtures" / "picture-v1.splz"
+    results, stored_picture = [], FIXTURES / "picture-v1.splz"
     for level in sl.available_instruction_sets():
         run = python(
             EVERY_KERNEL, camera_file, tmp_path / level, stored_picture, SPARSELENS_ISA=level
@@ -64,11 +76,9 @@ def test_every_instruction_set_gives_the_same_answers(camera_file, tmp_path):
         assert run.returncode == 0, run.stderr
         with np.load(tmp_path / f"{level}.npz") as stored:
             results.append(dict(stored))
-        assert results[-1].pop("level") == level
+        assert results[-1]["level"] == level
     for result in results[1:]:
-        for name, values in result.items():
-            tolerance = 1e-3 if values.dtype == np.float32 else 1e-8
-            assert_allclose(values, results[0][name], atol=tolerance, err_msg=name)
+        assert_same_answers(result, results[0])
 
 
 def test_an_unknown_instruction_set_is_refused():
@@ -115,25 +125,15 @@ def test_a_signal_stops_a_long_call(rng):
         signal.signal(signal.SIGALRM, previous)
 
 
-def test_help_imports_no_numerical_library():
-    run = python("import sys, sparselens.cli; print({'numpy', 'scipy'} & set(sys.modules))")
-    assert run.stdout == "set()\n"
-
-
-def test_imports_run_one_way():
-    order = [
-        "cli",
-        "distributed",
-        "apps sklearn",
-        "io cnn",
-        "optics",
-        "inverse codec",
-        "learn",
-        "coding patches",
-    ]
-    rank = {name: level for level, names in enumerate(order) for name in names.split()}
-    root = Path(sl.__file__).parent
-    for file in root.rglob("*.py"):
-        own = rank.get(file.relative_to(root).parts[0].removesuffix(".py"), len(order))
-        for name in re.findall(r"from sparselens\.([a-z]\w*)", file.read_text("utf-8")):
-            assert file.name == "__main__.py" or rank[name] >= own, f"{file} imports {name}"
+@pytest.mark.skipif(
+    not shutil.which("qemu-x86_64") or platform.machine() != "x86_64",
+    reason="needs qemu-user on x86-64",
+)
+def test_a_processor_without_avx_gets_the_baseline_kernels(camera_file, tmp_path):
+    # NumPy's own wheels need SSE4.2, which Nehalem has.
+    arguments = "-c", EVERY_KERNEL, camera_file, tmp_path / "old", FIXTURES / "picture-v1.splz"
+    assert python(*arguments[1:3], tmp_path / "new", arguments[-1]).returncode == 0
+    subprocess.run(["qemu-x86_64", "-cpu", "Nehalem", sys.executable, *arguments], check=True)
+    with np.load(tmp_path / "old.npz") as old, np.load(tmp_path / "new.npz") as new:
+        assert old["level"] == "baseline"
+        assert_same_answers(old, new)

@@ -1,13 +1,13 @@
 """Simulate and recover objects of several layers: volumes, and cubes behind aperture filters."""
 
 from collections.abc import Sequence
-from math import ceil, prod
+from math import ceil
 from types import SimpleNamespace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import MOST_VALUES, Array, Floats, as_real, require_finite
+from sparselens._arrays import Array, Floats, as_real, check_result, require_finite
 from sparselens.apps.priors import choose_prior
 from sparselens.inverse import counts, splitting
 from sparselens.inverse.evidence import linear_estimate
@@ -61,8 +61,7 @@ class LayeredProblem:
     ) -> None:
         self.full, self.side = camera.samples_per_lenslet, camera.pixels_per_lenslet
         self.shape = (len(layers), grid[0] * self.full, grid[1] * self.full)
-        if prod(self.shape) > MOST_VALUES:
-            raise ValueError(f"a result of shape {self.shape} is past {MOST_VALUES} values")
+        check_result(*self.shape)
         # What is left over must be even, to keep the binned pixels centred.
         self.binning = next(
             n

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_count, as_image, as_real, require_finite
+from sparselens._arrays import (
+    Array,
+    Floats,
+    as_count,
+    as_image,
+    as_real,
+    check_result,
+    require_finite,
+)
 from sparselens.apps.frames import as_measured, calibration_of
 from sparselens.apps.plenoptic import CameraSource, camera_of, superpixels_of
 from sparselens.inverse.resampling import interpolated
@@ -91,6 +99,7 @@ def refocus(
     require_finite(focuses, "the focuses")
     if not (1 <= len(focuses) <= _MOST_PLANES and 1 <= as_count(zoom, "zoom") <= 16):
         raise ValueError(f"give 1 to {_MOST_PLANES} planes, and a zoom from 1 to 16")
+    check_result(len(focuses), *(zoom * n for n in field.views.shape[2:4]), field.views.shape[4])
     if depths is None:
         slopes = focuses / max(np.linalg.norm(field.offsets(), axis=1).max(), 1)
     else:
@@ -131,6 +140,7 @@ def light_field(
         raise ValueError(f"count must be from 1 to 101; got {count}")
     if calibration is None:
         return _of_rectified(as_image(frame, "frame"), camera_of(camera), count)
+    check_result(count, count, len(calibration.centres))
     step = calibration.pitch / count
     captures = rectify(frame, calibration, count, step)
     pattern = captures[0].white.mean(axis=(0, 1))

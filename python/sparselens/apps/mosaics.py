@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count
+from sparselens._arrays import Floats, as_count, check_result
 from sparselens._runtime import thread_count
 from sparselens.apps.priors import choose_prior
 from sparselens.apps.scene import Scene
@@ -36,6 +36,7 @@ def demosaic(
         raise ValueError(
             f"a mosaic has one channel and at least {size}x{size} pixels; got {np.shape(image)}"
         )
+    check_result(*scene.shape[:2], size**2)
 
     def work(window: Window) -> Floats:
         rows, columns = (slice(span.start - span.start % size, span.stop) for span in window)

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import (
     MOST_COLOURS,
-    MOST_VALUES,
     Array,
     Floats,
     as_real,
+    check_result,
     check_sigma,
     float_type,
     full_scale_of,
@@ -79,8 +79,7 @@ class Scene:
         """The result of ``work(window)`` over the picture, in the picture's shape and type."""
         height, width, channels = self.shape
         side = max(min(side, int(np.sqrt(_TILE_VALUES / channels))), 4 * margin)
-        if height * width * channels * scale**2 > MOST_VALUES:
-            raise ValueError(f"the result would be past the limit of {MOST_VALUES} values")
+        check_result(height * scale, width * scale, channels)
         result = np.zeros((height * scale, width * scale, channels), self.dtype)
         by_tiles(work, result, side, margin, progress, scale)
         if self.no_data is not None:

@@ -1,5 +1,7 @@
 """Open files so that a failure names the file and loses nothing."""
 
+import errno
+import io
 import os
 import shutil
 from collections.abc import Iterator
@@ -27,6 +29,8 @@ def reading(path: FilePath, kind: str) -> Iterator[BinaryIO]:
         except Refused as error:
             raise ValueError(f"{path}: {error}") from None
         except Exception as error:
+            if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+                raise MemoryError(f"to map {path}") from None
             raise ValueError(f"{path}: truncated, damaged or not {kind} ({error})") from error
 
 
@@ -40,7 +44,7 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
         with _nameless_until_whole(partial) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            os.fsync(file.raw.fileno())
         if target.is_file():
             shutil.copymode(target, partial)
         partial.replace(target)
@@ -52,8 +56,15 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+class _Checked(io.BufferedWriter):
+    """Given a descriptor, Pillow writes to it directly, and takes a short write for a whole one."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
 @contextmanager
-def _nameless_until_whole(path: Path) -> Iterator[BinaryIO]:
+def _nameless_until_whole(path: Path) -> Iterator[_Checked]:
     """So a killed process leaves nothing behind. NFS and macOS have no such files."""
     with ExitStack() as stack:
         try:
@@ -63,6 +74,6 @@ def _nameless_until_whole(path: Path) -> Iterator[BinaryIO]:
         except (AttributeError, OSError):
             nameless = None
         opener = None if nameless is None else lambda *_: nameless
-        yield stack.enter_context(open(path, "xb", opener=opener))
+        yield stack.enter_context(_Checked(io.FileIO(path, "x", opener=opener)))
         if nameless is not None:
             os.link(str(nameless), path, src_dir_fd=own_files, follow_symlinks=True)

@@ -102,7 +102,9 @@ class Rows:
 
 def check_size(*shape: int) -> None:
     if prod(shape) > MOST_VALUES:
-        raise Refused(f"its shape {shape} is past the limit of {MOST_VALUES} values")
+        raise Refused(
+            f"it has {' x '.join(map(str, shape))} values, past the limit of {MOST_VALUES}"
+        )
 
 
 def upright(pixels: Array, orientation: int) -> Array:

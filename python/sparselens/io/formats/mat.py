@@ -1,5 +1,6 @@
 """MATLAB files of any version to read, and of version 5 to write."""
 
+from math import prod
 from pathlib import Path
 from typing import BinaryIO
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sparselens._arrays import Array
 from sparselens.io.files import Refused, writing
-from sparselens.io.picture import Picture, Rows
+from sparselens.io.picture import Picture, Rows, check_size
 
 _HEIGHTS, _WIDTHS = ("nrow", "nrows", "rows", "h"), ("ncol", "ncols", "cols", "w")
 
@@ -15,6 +16,7 @@ _HEIGHTS, _WIDTHS = ("nrow", "nrows", "rows", "h"), ("ncol", "ncols", "cols", "w
 def read(path: Path, file: BinaryIO, variable: str | None) -> Picture:
     from pymatreader import read_mat
 
+    check_size(sum(map(prod, _shapes(path))))
     found = {name: np.asarray(value) for name, value in read_mat(path).items() if _is_array(value)}
     scalars = {name.lower(): int(value) for name, value in found.items() if _is_count(value)}
     arrays = {name: _as_cube(value, scalars) for name, value in found.items() if value.ndim}
@@ -44,6 +46,19 @@ def write(path: Path, rows: Rows, like: Picture) -> None:
         arrays["wavelengths"] = like.wavelengths
     with writing(path) as file:
         savemat(file, arrays, long_field_names=True)
+
+
+def _shapes(path: Path) -> list[tuple[int, ...]]:
+    """From the headers alone. The reader loads every variable, so they all count."""
+    import h5py
+    from scipy.io import whosmat
+
+    if not h5py.is_hdf5(path):
+        return [shape for _, shape, _ in whosmat(path)]
+    shapes: list[tuple[int, ...]] = []
+    with h5py.File(path) as file:
+        file.visititems(lambda _, item: shapes.append(getattr(item, "shape", None) or (0,)))
+    return shapes
 
 
 def _is_array(value: object) -> bool:
