@@ -17,12 +17,12 @@ from sparselens.optics import Calibration
 
 
 def draw_pictures(path: FilePath, pictures: Mapping[str, Floats]) -> None:
-    """Grey pictures side by side, under their titles."""
+    """Pictures side by side, under their titles."""
     figure = Figure((3.2 * len(pictures), 3.5), layout="constrained")
     for axes, (title, picture) in zip(
         figure.subplots(1, len(pictures)), pictures.items(), strict=True
     ):
-        axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
+        axes.imshow(np.clip(picture, 0, 1), cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.set_axis_off()
     _save(figure, path)

@@ -44,7 +44,7 @@ def writing(path: FilePath) -> Iterator[BinaryIO]:
         with _nameless_until_whole(partial) as file:
             yield file
             file.flush()
-            os.fsync(file.raw.fileno())
+            os.fsync(io.BufferedWriter.fileno(file))
         if target.is_file():
             shutil.copymode(target, partial)
         partial.replace(target)
