@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,7 +42,11 @@ def cached(
             entry.touch()
         return stored
 
-    arrays = compute()
+    # LAPACK is deaf to Ctrl-C for seconds, so this thread only waits.
+    helper = ThreadPoolExecutor(1)
+    computed = helper.submit(compute)
+    helper.shutdown(wait=False)
+    arrays = computed.result()
     # A cache that cannot be written only costs time.
     with suppress(OSError):
         _store(entry, arrays)

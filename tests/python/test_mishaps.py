@@ -84,6 +84,21 @@ write_rows("{name}", Rows((1000, 500), np.dtype("f4"), bands()), Picture(np.empt
     assert contents() == before
 
 
+def test_ctrl_c_ends_a_command_that_is_deaf_to_it():
+    # Like a long call into LAPACK, this never returns to Python on its own.
+    code = """
+import hashlib, os, sys, threading, sparselens
+from sparselens.cli import main
+def deaf(*_, **__):
+    threading.Timer(0.2, os.kill, (os.getpid(), 2)).start()
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 2**31 - 1)
+sparselens.denoise, sys.argv[1:] = deaf, "denoise in.png -o out.png".split()
+main()
+"""
+    assert under_limits(["-c", code], CPU=60).returncode == 130
+    assert not Path("out.png").exists()
+
+
 def patched(name, old, new):
     data = Path(name).read_bytes()
     assert data.count(old) == 1

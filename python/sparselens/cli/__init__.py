@@ -20,6 +20,7 @@ from sparselens.cli import (
     restoration,
     train,
 )
+from sparselens.cli.interrupts import prompt_interrupts
 from sparselens.cli.options import Failure, report
 
 app = typer.Typer(
@@ -76,7 +77,7 @@ def main() -> None:
     # OpenBLAS's idle threads would spin for a while on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
-        with warnings.catch_warnings():
+        with prompt_interrupts(), warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = lambda text, *_: print(f"note: {text}", file=sys.stderr)
             app(prog_name="sparselens")
