@@ -133,6 +133,14 @@ def check_sigma(sigma: float | None) -> None:
         raise ValueError(f"sigma must be finite and not negative; got {sigma}")
 
 
+def as_number(value: float | None, name: str) -> float | None:
+    if not isinstance(value, float | None) and (
+        np.ndim(value) or np.asarray(value).dtype.kind not in "biuf"
+    ):
+        raise ValueError(f"{name} must be one number; got a {type(value).__name__}")
+    return value
+
+
 def as_count(value: int, name: str) -> int:
     if not isinstance(value, int | np.integer) or not 0 <= value < 2**63:
         raise ValueError(f"{name} must be a whole number and not negative; got {value!r}")

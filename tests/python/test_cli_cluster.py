@@ -111,7 +111,7 @@ def test_errors_and_notes_name_the_users_files(run, cluster):
     pixels = np.full((20, 20), 99, np.uint8)
     write_image("in/alpha.png", pixels, like=sl.io.Picture(pixels, alpha=pixels))
     errors = run(f"denoise in -o out --format npy --scheduler {cluster.address}", 1)
-    assert "note: out/alpha.npy has no alpha" in errors
+    assert "note: in/alpha.png: out/alpha.npy has no alpha" in errors
     assert "error: in/b.tif: truncated" in errors
     assert "error: in/gone.png: No such file" in errors
     assert sorted(contents("out")) == ["a.npy", "alpha.npy", "c.npy"]
@@ -121,10 +121,21 @@ def test_an_unreachable_scheduler_is_named(run, monkeypatch):
     monkeypatch.setattr("sparselens.distributed.cluster._CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        for address in (f"127.0.0.1:{unused.getsockname()[1]}", "nonsense://127.0.0.1:1", ""):
+        for address in (
+            f"127.0.0.1:{unused.getsockname()[1]}",
+            "nonsense://127.0.0.1:1",
+            "127.0.0.1:abc",
+            "",
+        ):
             (line,) = run(f"denoise in -o out --scheduler '{address}'", 1).splitlines()
             assert f"cannot reach a Dask scheduler at {address}" in line
     assert not Path("out").exists()
+
+
+def test_workers_of_another_version_are_named(run, cluster, monkeypatch):
+    monkeypatch.setattr("sparselens.distributed.cluster.__version__", "99")
+    errors = run(f"denoise in -o out --scheduler {cluster.address}", 1)
+    assert f"has sparselens {sl.__version__}; install 99 there" in errors
 
 
 def test_losing_a_worker_then_all_of_them_then_the_scheduler(run, photo, monkeypatch):

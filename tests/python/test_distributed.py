@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import dask.array as da
 import numpy as np
@@ -55,6 +56,21 @@ def test_zarr_arrays_their_paths_and_filtered_rows(client, tmp_path):
     assert_same_codes(distributed.lasso(lazy[lazy[:, 0] > 0], ATOMS, 2.0).compute(), expected[kept])
 
 
+def test_a_store_that_the_workers_cannot_see_is_not_read_as_zeros(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    zarr.save_array("relative.zarr", SIGNALS)
+    codes = distributed.omp(zarr.open_array("relative.zarr"), ATOMS, 3)
+    assert_same_codes(codes.compute(), sl.omp(SIGNALS, ATOMS, 3).codes)
+    codes = distributed.omp("relative.zarr", ATOMS, 3)
+    shutil.rmtree("relative.zarr")
+    with pytest.raises(FileNotFoundError, match="every worker must be able to read it"):
+        codes.compute()
+    in_memory = zarr.array(SIGNALS[:99])
+    assert_same_codes(
+        distributed.omp(in_memory, ATOMS, 3).compute(), sl.omp(SIGNALS[:99], ATOMS, 3).codes
+    )
+
+
 @pytest.mark.parametrize("shared", [False, True])
 def test_masks_and_sensing(client, rng, shared):
     sensing = rng.standard_normal((9, 12))
@@ -72,6 +88,7 @@ def test_bad_arguments_fail_before_any_work():
     for call, message in [
         (lambda: distributed.lasso(lazy, ATOMS, -1), "alpha"),
         (lambda: distributed.omp(lazy, ATOMS.T, 2), "same number of columns"),
+        (lambda: distributed.omp(lazy, ATOMS, max_error=SIGNALS[:, 0]), "one number"),
         (lambda: distributed.omp(lazy * 1j, ATOMS, 2), "complex"),
         (lambda: distributed.omp(lazy[None], ATOMS, 2), "2 dimensions"),
         (lambda: distributed.omp(lazy, ATOMS, 2, mask=lazy[:5] > 0), "mask has shape"),

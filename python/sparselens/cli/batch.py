@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
+from sparselens._notes import collecting_notes
 from sparselens.cli.options import Failure, Threads, report
 from sparselens.cli.outputs import outputs_for, write_like
 from sparselens.cli.progress import showing_progress
@@ -142,12 +143,16 @@ class Batch:
                 count_files(len(files) - len(tasks) + done, len(files))
                 outcome = next(outcomes)
                 try:
-                    result = outcome()
+                    with collecting_notes() as notes:
+                        result = outcome()
                 except Failure as error:
                     if _fails_every_file(error):
                         raise
                     failures.append((error.with_traceback(None), task.inputs[0]))
                     continue
+                for warning in notes:
+                    subject = f"{task.inputs[0]}: " if len(files) > 1 else ""
+                    print(f"note: {subject}{warning}", file=sys.stderr)
                 if show:
                     show(task.inputs[0], result)
                 if journal:

@@ -17,7 +17,9 @@ _SUFFIX = ".splz"
 def compress(
     batch: Batch,
     image: Image,
-    output: Annotated[Path, Option("--output", "-o", help=f"The file to write, as NAME{_SUFFIX}.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help=f"NAME{_SUFFIX}, or for a folder another folder.")
+    ],
     bpp: Annotated[
         float | None, Option(help="The most bits a pixel, for the whole file. By default about 1.")
     ] = None,

@@ -12,7 +12,12 @@ if TYPE_CHECKING:
 Image = Annotated[Path, Argument(help="A picture, or a folder of them.")]
 Variable = Annotated[str | None, Option(help="Which array of a MAT file to read.")]
 Output = Annotated[
-    Path, Option("--output", "-o", help="Where to write. The extension picks the format.")
+    Path,
+    Option(
+        "--output",
+        "-o",
+        help="A file, whose extension picks the format; or for a folder, a folder.",
+    ),
 ]
 CameraFile = Annotated[
     Path | None, Option("--camera", help="A camera's TOML file. By default, the reference camera.")

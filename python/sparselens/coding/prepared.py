@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens import _native
-from sparselens._arrays import Array, Floats, as_count, as_matrix, as_real, as_rows, float_type
+from sparselens._arrays import (
+    Array,
+    Floats,
+    as_count,
+    as_matrix,
+    as_number,
+    as_real,
+    as_rows,
+    float_type,
+)
 from sparselens._notes import note
 from sparselens._runtime import thread_count
 from sparselens.coding.results import ConvergenceWarning, LassoResult, OmpResult, QuantisedResult
@@ -71,6 +80,7 @@ class PreparedDictionary:
         first_row: int = 0,
         n_threads: int | None = None,
     ) -> LassoResult:
+        alpha, max_error = as_number(alpha, "alpha"), as_number(max_error, "max_error")
         factors = None if weights is None else as_real(weights, "weights").astype(np.float64)
         if factors is not None and factors.shape != (len(self._atoms),):
             raise ValueError(
@@ -104,6 +114,7 @@ class PreparedDictionary:
     ) -> OmpResult:
         if rule not in _RULES:
             raise ValueError(f"rule must be {' or '.join(map(repr, _RULES))}; got {rule!r}")
+        max_error = as_number(max_error, "max_error")
         count = None if n_nonzero is None else as_count(n_nonzero, "n_nonzero")
         threads = thread_count(n_threads)
         codes, missed, (error,) = self._code(

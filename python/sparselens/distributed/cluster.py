@@ -5,19 +5,20 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from importlib.metadata import version
 from itertools import islice
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
-from warnings import warn
 
 import cloudpickle
 import dask
 from distributed import Client, Future, KilledWorker
+from distributed.comm.addressing import get_address_host_port
 
 from sparselens import __version__
-from sparselens._notes import collecting_notes
+from sparselens._notes import collecting_notes, note
 
 _CONNECT_SECONDS, _IDLE_SECONDS = 4, 30
 _TASKS_A_THREAD = 3
@@ -30,6 +31,7 @@ def connect(address: str) -> Iterator["Cluster"]:
         logging.getLogger(name).setLevel(logging.CRITICAL)
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
         try:
+            get_address_host_port(address)
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise ConnectionError(
@@ -52,14 +54,8 @@ class Cluster:
         Items are drawn only a few ahead of the results. Dask repeats the work of a lost worker.
         """
         submit = partial(self.client.submit, pure=False)
-        loaded = submit(_load, cloudpickle.dumps(function), __version__)
-        try:
-            self._result(loaded)
-        except (ImportError, RuntimeError) as error:
-            raise ImportError(
-                f"the scheduler and its workers need sparselens {__version__}, with the same "
-                f"extras as this machine ({error.__cause__ or error})"
-            ) from None
+        self._check_installs()
+        loaded = submit(pickle.loads, cloudpickle.dumps(function))
         waiting: deque[Future[Any]] = deque()
         source, threads = iter(items), self._threads()
         try:
@@ -68,7 +64,7 @@ class Cluster:
                 waiting.extend(submit(_call, loaded, item) for item in islice(source, room))
                 if not waiting:
                     return
-                yield partial(self._noted_result, waiting.popleft())
+                yield partial(self._result, waiting.popleft())
                 threads = self._threads()
         finally:
             for future in waiting:
@@ -77,45 +73,63 @@ class Cluster:
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         return (outcome() for outcome in self.outcomes(function, items))
 
+    def _check_installs(self) -> None:
+        """A worker that lacked the package would die of its first task, and say nothing here."""
+        self._wait(self._has_workers)
+        try:
+            found = self.client.run(version, "sparselens", on_error="return")
+            found[self.address] = ImportError()
+            with suppress(ImportError):
+                found[self.address] = self.client.run_on_scheduler(version, "sparselens")
+        except OSError:
+            raise self._lost() from None
+        for address, theirs in found.items():
+            # Any other error is that of a worker that has just been lost.
+            if isinstance(theirs, str | ImportError) and theirs != __version__:
+                has = f"sparselens {theirs}" if isinstance(theirs, str) else "no sparselens"
+                raise ImportError(f"{address} has {has}; install {__version__} there, as here")
+
+    def _has_workers(self) -> bool:
+        if not (found := self._threads() > 0):
+            sleep(0.2)
+        return found
+
+    def _wait(self, is_done: Callable[[], bool]) -> None:
+        """`is_done` takes up to a second to find out."""
+        staffed = monotonic()
+        while not is_done():
+            staffed = monotonic() if self._threads() else staffed
+            if monotonic() - staffed > _IDLE_SECONDS:
+                raise ConnectionError(
+                    f"the scheduler at {self.address} has had no workers for {_IDLE_SECONDS} "
+                    f"seconds; start some with `dask worker {self.address}`"
+                )
+
     def _threads(self) -> int:
         try:
             return sum(self.client.nthreads().values())
         except Exception:
             raise self._lost() from None
 
-    def _noted_result(self, future: "Future[Any]") -> Any:
-        result, notes = self._result(future)
-        for warning in notes:
-            warn(warning, stacklevel=1)
-        return result
-
     def _result(self, future: "Future[Any]") -> Any:
-        staffed = monotonic()
+        def is_done() -> bool:
+            with suppress(TimeoutError):
+                future.exception(timeout=1)
+            return future.done()
+
         try:
-            while not future.done():
-                try:
-                    future.exception(timeout=1)
-                except TimeoutError:
-                    staffed = monotonic() if self._threads() else staffed
-                if monotonic() - staffed > _IDLE_SECONDS:
-                    raise ConnectionError(
-                        f"the scheduler at {self.address} has had no workers for {_IDLE_SECONDS} "
-                        f"seconds; start some with `dask worker {self.address}`"
-                    )
-            return future.result()
+            self._wait(is_done)
+            result, notes = future.result()
         except KilledWorker:
             raise MemoryError("each worker that took it died") from None
         except CancelledError:
             raise self._lost() from None
+        for warning in notes:
+            note(warning)
+        return result
 
     def _lost(self) -> ConnectionError:
         return ConnectionError(f"lost the scheduler at {self.address}")
-
-
-def _load(function: bytes, version: str) -> Any:
-    if version != __version__:
-        raise ImportError(f"a worker has {__version__}")
-    return pickle.loads(function)
 
 
 def _call(function: Callable[[Any], Any], item: Any) -> tuple[Any, list[Warning]]:

@@ -48,6 +48,11 @@ def _coded(
 ) -> da.Array:
     rows, prepared = as_blocks(signals, "signals"), PreparedDictionary(dictionary, sensing)
     options["n_threads"] = 1 if n_threads is None else n_threads
+    if rows.shape[1] != prepared.shape[1]:
+        raise ValueError(
+            f"signals has shape {rows.shape}, but needs the same number of columns as the "
+            f"{'dictionary' if sensing is None else 'sensing matrix has rows'}: {prepared.shape[1]}"
+        )
     if mask is not None:
         seen = as_blocks(mask, "mask")
         if seen.shape not in (rows.shape, (1, rows.shape[1])):
