@@ -5,7 +5,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from itertools import islice
@@ -27,9 +27,12 @@ _TASKS_A_THREAD = 3
 @contextmanager
 def connect(address: str) -> Iterator["Cluster"]:
     # Dask would log each failure that is also raised, and warn of every picture in a task.
-    for name in ("distributed", "tornado"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+    logging.disable(logging.ERROR)
+    with ExitStack() as stack:
+        stack.callback(logging.disable, logging.NOTSET)
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
+        )
         try:
             get_address_host_port(address)
             client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
