@@ -108,3 +108,31 @@ TEST_CASE("the codec returns a plane, and any bytes are safe to decode") {
   }
   CHECK(refused > 0);
 }
+
+TEST_CASE("a tap of a layered response turns each frequency by its shift") {
+  using Complex = std::complex<float>;
+  constexpr Index planes = 19, views = 3;
+  const std::vector<LayerTap> taps{
+      {0, 0, 0, 0, 1}, {18, 0, -3, 2, 0.5}, {17, 2, 1, -4, 2}, {2, 2, 2, 3, -1}};
+  const auto response = make_layered_response(taps, planes, views);
+  for (const SpectrumShape shape : {SpectrumShape{1, 2}, {9, 6}, {12, 16}}) {
+    const Index area = (shape.rows / 2 + 1) * shape.cols;
+    const std::vector<Complex> ones(planes * area, 1);
+    std::vector<Complex> seen(views * area), back(planes * area);
+    response->forward(ones.data(), shape, seen.data(), {2, {}});
+    response->adjoint(ones.data(), shape, back.data(), {1, {}});
+    for (const LayerTap& tap : taps) {
+      for (Index f = 0; f < area; ++f) {
+        const double turns = double(f / shape.cols * tap.down) / double(shape.rows) +
+                             double(f % shape.cols * tap.across) / double(shape.cols);
+        const Complex gain = tap.weight * Complex(std::polar(1.0, -2 * std::acos(-1.0) * turns));
+        seen[tap.view * area + f] -= gain;
+        back[tap.plane * area + f] -= std::conj(gain);
+      }
+    }
+    for (const auto& left : {seen, back}) {
+      CHECK(std::all_of(left.begin(), left.end(), [](Complex z) { return std::abs(z) < 1e-5; }));
+    }
+  }
+  CHECK_THROWS_AS(make_layered_response(taps, 18, views), std::invalid_argument);
+}

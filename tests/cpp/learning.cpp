@@ -53,3 +53,22 @@ TEST_CASE("an anchored map applies the regressor of the nearest anchor") {
       {{identity, 2, 2}, {identity, 2, 2}, {regressors, 6, 1}, {last, 4, 1}, true});
   CHECK(map->apply({rows, 2, 2}, 1).values == std::vector<float>{10, -12});
 }
+
+TEST_CASE("signals held elsewhere give the steps of signals held here") {
+  const auto signals = random_matrix<double>(900, 7);
+  const OnlineOptions options{12, 0.4};
+  const auto fetch = [&](const std::vector<Index>& rows) {
+    Matrix<double> found(std::ssize(rows), signals.cols);
+    for (Index i = 0; i < found.rows; ++i)
+      std::copy_n(signals.row(rows[i]), signals.cols, found.row(i));
+    return found;
+  };
+  const auto means = [&](const std::vector<Index>& rows, const Matrix<double>& atoms) {
+    return batch_means(fetch(rows).view(), atoms.view(), options);
+  };
+  const auto here = make_online(signals.view(), options);
+  const auto there =
+      make_remote_online<double>({signals.rows, signals.cols, fetch, means}, options);
+  for (int step = 0; step < 4; ++step)
+    CHECK(there->step().objective == doctest::Approx(here->step().objective));
+}

@@ -1,4 +1,5 @@
 import io
+import pickle
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import sparselens as sl
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from reference.quality import psnr, with_noise
+from reference.reconstruct import correlate_directly, improve
 from skimage import data, restoration
 from sparselens.apps import denoising
 
@@ -149,3 +151,24 @@ def test_a_users_dictionary_is_a_prior(photo, truth):
 def test_bad_input_is_named(image, options, message):
     with pytest.raises(ValueError, match=message):
         sl.denoise(image, **options)
+
+
+@pytest.mark.parametrize("features", [16, 48, 80, 144])
+def test_a_prior_of_any_width_is_its_reference(rng, features):
+    def weights(*shape):
+        return (rng.standard_normal(shape) / shape[-2] ** 0.5 / 3).astype(np.float32)
+
+    taps = (1, 2, 3, 3, features, features)
+    prior = sl.SparsePrior(
+        weights(1, 1, 49, features),
+        weights(*taps),
+        weights(1, 1, 2, features),
+        weights(*taps),
+        weights(1, 1, features, 16),
+    )
+    planes = rng.standard_normal((3, 27, 61), np.float32)
+    expected = planes.copy()
+    improve(prior, 0, 0, 0, expected, correlate_directly)
+    prior.kernel.start(0, 27, 61).improve(*planes, 2)
+    assert np.abs(planes - expected).max() < 1e-4
+    assert np.array_equal(pickle.loads(pickle.dumps(prior)).analysis, prior.analysis)
