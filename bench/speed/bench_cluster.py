@@ -1,5 +1,7 @@
 """Two worker processes of one thread, beside one. The client and the scheduler share the cores."""
 
+import os
+
 import numpy as np
 import pytest
 import zarr
@@ -22,6 +24,7 @@ def cluster(request):
 def bench_arrays(race, data, cluster, tmp_path, job):
     signals = np.tile(unit_patches(data, "bsd68", 11, 40_000), (25, 1))
     stored = zarr.create_array(tmp_path / "signals.zarr", data=signals, chunks=(25_000, 64))
+    os.sync()
     atoms = patch_dictionary(data, 11, 500)
     calls = {
         "lasso": lambda: distributed.lasso(stored, atoms, 0.1).compute(),
@@ -30,7 +33,7 @@ def bench_arrays(race, data, cluster, tmp_path, job):
         ),
     }
     with Client(cluster.address):
-        distributed.lasso(signals[:50_000], atoms, 0.1).compute()
+        distributed.lasso(stored, atoms, 0.1)[:50_000].compute()
         race(
             f"two workers: {job}",
             "one worker" if cluster.is_peer else "Python",
@@ -41,7 +44,7 @@ def bench_arrays(race, data, cluster, tmp_path, job):
 
 def bench_folder(race, data, cluster, tmp_path):
     photo, rng = collage(data, 720), np.random.default_rng(0)
-    for number in range(40):
+    for number in range(80):
         save_png(tmp_path / "in" / f"{number}.png", rng.normal(photo, 0.05))
     command = f"sparselens denoise in -o out --scheduler {cluster.address}".split()
     runner = f"one worker{AS_COMMAND}" if cluster.is_peer else "command"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 INTERFACES = ("Python", "command", "C++")
 AS_COMMAND, UNLIKE = " as a command", " (poorer)"
 """The endings of the names of a peer that is a whole process, and of one of lower quality."""
+OTHER_AIMS = ("two workers", "--help")
 USUAL, TENFOLD = ", usual", ", tenfold"
 
 
@@ -49,7 +50,11 @@ def _speed(races):
         peak = f"{race['command'].megabytes:.0f}" if "command" in race else ""
         times = "; ".join(f"{name} {_duration(one.seconds)}" for name, one in peers.items())
         rows.append([group, *cells, peak, times])
-    slow = "".join(f"\n{ratio:.1f}x {name}" for ratio, name in sorted(ratios) if ratio < 2)
+    slow = "".join(
+        f"\n{ratio:.1f}x {name}"
+        for ratio, name in sorted(ratios)
+        if ratio < 2 and not name.startswith(OTHER_AIMS)
+    )
     table = _table(["Job", *INTERFACES, "Command's MB", "Peers"], rows)
     return f"{table}\n\nUnder twice the fastest peer:{slow or ' none'}"
 

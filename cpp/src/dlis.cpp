@@ -158,10 +158,16 @@ template <class T> class Dlis final : public Learner {
     if (options_.literal) {
       penalty_ = seen = right_spectrum(sensing, execution);
     } else {
-      parallel_for(2, 1, execution, [&](Index job, Index, int) {
-        if (job == 0) seen = right_spectrum(blind_to_mean(sensing).view(), {1, {}});
-        if (job == 1) penalty_ = right_spectrum(with_unit_rows("sensing", sensing).view(), {1, {}});
-      });
+      const auto spectra = std::make_shared<std::array<Spectrum, 2>>();
+      const std::array inputs{blind_to_mean(sensing), with_unit_rows("sensing", sensing)};
+      const auto decompose = [spectra, inputs, n_threads = execution.n_threads] {
+        parallel_for(2, 1, {n_threads, {}}, [&](Index k, Index, int) {
+          (*spectra)[k] = right_spectrum(inputs[k].view(), {1, {}});
+        });
+      };
+      run_while_polling(decompose, execution);
+      seen = std::move((*spectra)[0]);
+      penalty_ = std::move((*spectra)[1]);
       for (Index i = 0; i < count; ++i) remove_mean(sample.row(i), n);
       const double weakest = std::pow(weakest_signal * noise_ / rms(sample), 2);
       seen.truncate(std::min(1e-4 * seen.values[0], weakest));

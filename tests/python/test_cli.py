@@ -12,6 +12,7 @@ import pytest
 import sparselens as sl
 from numpy.testing import assert_allclose, assert_array_equal
 from skimage import data
+from skimage.metrics import structural_similarity
 from sparselens.io import read_image, write_image
 
 CAMERA = "--camera camera.toml"
@@ -145,6 +146,14 @@ def test_bad_input_gets_one_line_and_spares_the_output(run, command, message):
 
     assert message in line
     assert Path("out.png").read_text() == "earlier"
+
+
+def test_ssim_is_scikit_images_however_the_rows_are_cut(rng):
+    truth = rng.random((181, 2200, 2))
+    image = np.clip(rng.normal(truth, 0.2), 0, 1)
+    options = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
+    expected = structural_similarity(truth, image, data_range=1, **options)
+    assert sl.compare(truth, image).ssim == pytest.approx(expected, rel=1e-12)
 
 
 def test_compare_names_both_shapes(run):

@@ -1,12 +1,14 @@
 """How close a picture or a cube is to its reference."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import (
     MOST_COLOURS,
+    Array,
     Floats,
     as_real,
     full_scale_for,
@@ -39,8 +41,6 @@ def compare(
     a cube. If the reference lies between 0 and `peak`, the image is clipped to that range first.
     Masked values, and NaN in a cube, are left out.
     """
-    from skimage.metrics import structural_similarity
-
     truth, result = aligned(reference, image, crop)
     missing = np.isnan(truth)
     if missing.all():
@@ -55,11 +55,7 @@ def compare(
         result = np.clip(result, 0, peak)
 
     error = float(np.mean((truth - result) ** 2, where=~missing))
-    ssim = np.nan
-    if min(truth.shape[:2]) >= _SSIM_WINDOW:
-        options = {"channel_axis": 2, "gaussian_weights": True, "use_sample_covariance": False}
-        mean, local = structural_similarity(truth, result, data_range=peak, full=True, **options)
-        ssim = local[~missing].mean() if missing.any() else mean
+    ssim = _ssim(truth, result, missing, peak) if min(truth.shape[:2]) >= _SSIM_WINDOW else np.nan
     return Comparison(
         float(10 * np.log10(peak**2 / error)) if error else np.inf,
         float(ssim),
@@ -96,7 +92,22 @@ def aligned(reference: ArrayLike, image: ArrayLike, crop: bool) -> tuple[Floats,
     return truth, result
 
 
+def _ssim(truth: Floats, result: Floats, missing: Array, peak: float) -> float:
+    """In bands of rows that stay in the cache."""
+    from skimage.metrics import structural_similarity
+
+    options = {"data_range": peak, "gaussian_weights": True, "use_sample_covariance": False}
+    local, reach = np.empty_like(truth), _SSIM_WINDOW // 2
+    step = max(12 * reach, (1 << 17) // truth.shape[1])
+    for first, channel in product(range(0, len(truth), step), range(truth.shape[2])):
+        top = max(first - 2 * reach, 0)
+        pair = (one[top : first + step + reach, :, channel].copy() for one in (truth, result))
+        band = structural_similarity(*pair, full=True, **options)[1]
+        local[first : first + step, :, channel] = band[first - top :][:step]
+    return float((local[~missing] if missing.any() else local[reach:-reach, reach:-reach]).mean())
+
+
 def _spectral_angle(truth: Floats, result: Floats) -> float:
-    lengths = np.linalg.norm(truth, axis=2) * np.linalg.norm(result, axis=2)
-    cosines = np.sum(truth * result, axis=2)[lengths > 0] / lengths[lengths > 0]
+    lengths = np.sqrt(np.vecdot(truth, truth)) * np.sqrt(np.vecdot(result, result))
+    cosines = np.vecdot(truth, result)[lengths > 0] / lengths[lengths > 0]
     return float(np.degrees(np.arccos(np.clip(cosines, -1, 1))).mean()) if cosines.size else 0.0

@@ -3,14 +3,12 @@
 They run where Dask runs anything: on the current ``distributed.Client``, or else on this machine.
 """
 
-try:
-    import distributed  # noqa: F401
-except ModuleNotFoundError as error:
-    raise ImportError(
-        'running on Dask needs an extra: pip install ".[distributed]" in the clone'
-    ) from error
+from importlib.util import find_spec
 
-from sparselens.distributed.coding import lasso, omp
-from sparselens.distributed.learning import learn_dictionary
+import lazy_loader
 
-__all__ = ["lasso", "learn_dictionary", "omp"]
+if not all(map(find_spec, ["distributed", "zarr"])):
+    raise ImportError('running on Dask needs an extra: pip install ".[distributed]" in the clone')
+
+# The commands need none of these, nor the arrays that they import.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

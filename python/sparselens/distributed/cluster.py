@@ -2,7 +2,7 @@
 
 import logging
 import pickle
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,18 +59,24 @@ class Cluster:
         submit = partial(self.client.submit, pure=False)
         self._check_installs()
         loaded = submit(pickle.loads, cloudpickle.dumps(function))
-        waiting: deque[Future[Any]] = deque()
-        source, threads = iter(items), self._threads()
+        waiting: deque[tuple[Future[Any], str | None]] = deque()
+        source = iter(items)
         try:
             while True:
-                room = max(0, _TASKS_A_THREAD * max(threads, 1) - len(waiting))
-                waiting.extend(submit(_call, loaded, item) for item in islice(source, room))
+                threads = self._threads()
+                busy = Counter(worker for future, worker in waiting if not future.done())
+                room = _TASKS_A_THREAD * max(sum(threads.values()), 1) - len(waiting)
+                for item in islice(source, max(room, 0)):
+                    # Left to itself, Dask would queue them all where the function is.
+                    worker = min(threads, key=lambda one: busy[one] / threads[one], default=None)
+                    busy[worker] += 1
+                    place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+                    waiting.append((submit(_call, loaded, item, **place), worker))
                 if not waiting:
                     return
-                yield partial(self._result, waiting.popleft())
-                threads = self._threads()
+                yield partial(self._result, waiting.popleft()[0])
         finally:
-            for future in waiting:
+            for future, _ in waiting:
                 future.release()
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -93,7 +99,7 @@ class Cluster:
                 raise ImportError(f"{address} has {has}; install {__version__} there, as here")
 
     def _has_workers(self) -> bool:
-        if not (found := self._threads() > 0):
+        if not (found := bool(self._threads())):
             sleep(0.2)
         return found
 
@@ -108,9 +114,9 @@ class Cluster:
                     f"seconds; start some with `dask worker {self.address}`"
                 )
 
-    def _threads(self) -> int:
+    def _threads(self) -> dict[str, int]:
         try:
-            return sum(self.client.nthreads().values())
+            return self.client.nthreads()
         except Exception:
             raise self._lost() from None
 
