@@ -15,7 +15,7 @@ from sparselens import distributed
 
 @pytest.fixture(scope="module", params=[1, 2])
 def cluster(request):
-    with loopback_cluster(request.param) as cluster:
+    with loopback_cluster(request.param, nanny=True) as cluster:
         cluster.is_peer = request.param == 1
         yield cluster
 

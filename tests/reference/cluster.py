@@ -25,10 +25,11 @@ class LoopbackCluster:
             time.sleep(0.05)
         self.address = json.loads(record.read_text())["address"]
 
-    def add_workers(self, count, threads=1):
+    def add_workers(self, count, threads=1, nanny=False):
+        """A nanny, which is Dask's default, limits BLAS's threads and restarts a killed worker."""
         with Client(self.address, set_as_default=False) as client:
             wanted = len(client.nthreads()) + count
-            options = self.address, "--no-nanny", "--nthreads", str(threads)
+            options = self.address, "--nanny" if nanny else "--no-nanny", "--nthreads", str(threads)
             workers = [self._start("worker", *options) for _ in range(count)]
             client.wait_for_workers(wanted, timeout=120)
         return workers
@@ -40,11 +41,11 @@ class LoopbackCluster:
 
 
 @contextmanager
-def loopback_cluster(workers, threads=1):
+def loopback_cluster(workers, threads=1, nanny=False):
     with TemporaryDirectory() as folder:
         cluster = LoopbackCluster(folder)
         try:
-            cluster.add_workers(workers, threads)
+            cluster.add_workers(workers, threads, nanny)
             yield cluster
         finally:
             for process in cluster.processes:
