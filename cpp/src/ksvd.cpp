@@ -50,7 +50,8 @@ void move_incoherently(Matrix<T>& others, Index k, double* atom, const double* p
     };
     double next = -dot(trial.data(), pull, n);
     for (Index j = 0; j < count; ++j) next += weight * std::abs(cosine_after(j));
-    if ((moved = next < cost)) {
+    // A gain within rounding would be taken on one processor and not on another.
+    if ((moved = next < cost - 1e-10 * std::abs(cost))) {
       cost = next;
       for (Index j = 0; j < count; ++j) cosines[j] = T(cosine_after(j));
       std::copy(trial.begin(), trial.end(), atom);
