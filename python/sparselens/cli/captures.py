@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from sparselens.cli.batch import Batch, over_files
 from sparselens.cli.options import CameraFile, Format, Output, Variable
-from sparselens.cli.outputs import protect
+from sparselens.cli.outputs import plot_beside, protect
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
@@ -41,9 +41,7 @@ def calibrate(
     import sparselens as sl
     from sparselens.io.figures import draw_grid
 
-    plot = plot or output.with_name(f"{output.stem}.grid.png")
-    if plot.resolve() == output.resolve():
-        raise ValueError("--plot needs a file of its own")
+    plot = plot_beside(output, "grid", plot)
     for target in (output, plot):
         protect(target, white, dark)
     found = read_calibration(white, dark, None, variable)

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from sparselens.cli.batch import Batch, over_files
 from sparselens.cli.options import Seed, Threads, Variable
-from sparselens.cli.outputs import protect
+from sparselens.cli.outputs import plot_beside, protect
 from sparselens.cli.progress import showing_progress
 from sparselens.cli.training import Credit, ModelOutput, training_files, write_model
 
@@ -76,9 +76,7 @@ def train(
     from sparselens.io.figures import draw_confusion
     from sparselens.io.images import read_array
 
-    plot = plot or output.with_name(f"{output.stem}.confusion.png")
-    if plot.resolve() == output.resolve():
-        raise ValueError("--plot needs a file of its own")
+    plot = plot_beside(output, "confusion", plot)
     if labels is not None:
         if method == "cnn" or network:
             raise ValueError("the pixels of a cube are labelled by sparse features alone")

@@ -32,6 +32,13 @@ def _protect_each(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> Non
             raise ValueError(f"{target} is also an input; give another output")
 
 
+def plot_beside(output: Path, kind: str, chosen: Path | None) -> Path:
+    plot = chosen or output.with_name(f"{output.stem}.{kind}.png")
+    if plot.resolve() == output.resolve():
+        raise ValueError("--plot needs a file of its own")
+    return plot
+
+
 def write_like(target: Path, image: "Floats", like: "Picture") -> None:
     from sparselens._notes import note
     from sparselens.io.images import holds_alpha, write_image

@@ -70,14 +70,13 @@ def inpaint(
 
     options = _prior_options(method, model, batch.threads)
     masks = images_in(mask) if mask.is_dir() else None
-    if not masks:
-        _read_plain(mask, "mask")
+    shared = None if masks else _read_plain(mask, "mask")
 
-    def improve(values: Any, own_mask: Path, progress: Any) -> Any:
-        observed = _read_plain(own_mask, "mask")
-        return sl.inpaint(values, observed, sigma=sigma, progress=progress, **options)
+    def improve(values: Any, *rest: Any) -> Any:
+        observed = _read_plain(rest[0], "mask") if shared is None else shared
+        return sl.inpaint(values, observed, sigma=sigma, progress=rest[-1], **options)
 
-    batch.improve_each(image, improve, lambda file: [partner_of(file, masks) if masks else mask])
+    batch.improve_each(image, improve, lambda file: [partner_of(file, masks)] if masks else [])
 
 
 @over_files

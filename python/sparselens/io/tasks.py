@@ -35,9 +35,9 @@ class Task:
                 for name, content in files.items():
                     copy.with_name(name).write_bytes(content)
 
-            def renamed(text: Any) -> Any:
+            def renamed(text: str) -> str:
                 for copy, path in zip(copies, paths, strict=True):
-                    text = text.replace(str(copy), str(path)) if isinstance(text, str) else text
+                    text = text.replace(str(copy), str(path))
                 return text
 
             try:
