@@ -12,15 +12,15 @@ from common import MICROSCOPE, print_row
 from reference import captures as made
 from reference.quality import psnr
 from scipy import ndimage
-from sparselens.apps.frames import as_measured
-from sparselens.apps.layered import LayeredProblem, layers_of
-from sparselens.apps.plenoptic import superpixels_of
-from sparselens.apps.reconstruction import reconstruct
-from sparselens.inverse.counts import Likelihood
-from sparselens.inverse.layered import LayeredOperator
 from sparselens.io.images import images_in
+from sparselens.lightfield.frames import as_measured
+from sparselens.lightfield.reconstructor import reconstruct
+from sparselens.lightfield.rectify import Capture, rectify
+from sparselens.lightfield.simulate import superpixels_of
+from sparselens.lightfield.volume.operator import LayeredOperator
+from sparselens.lightfield.volume.problem import LayeredProblem, layers_of
+from sparselens.lightfield.volume.solver import Likelihood
 from sparselens.optics import Camera, Filters, Lenslets, MainLens, Sensor
-from sparselens.optics.rectify import Capture, rectify
 
 LETTERS = Camera(550, 16, Lenslets(300, 18.6), Sensor(6.45), MainLens(200, 6.1, 400))
 

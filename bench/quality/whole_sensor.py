@@ -6,8 +6,8 @@ import numpy as np
 import sparselens as sl
 from common import held_out_objects, pictures
 from reference.quality import psnr
-from sparselens.apps.methods import METHODS
-from sparselens.apps.plenoptic import crop_to_blocks
+from sparselens.lightfield.flat.methods import METHODS
+from sparselens.lightfield.simulate import crop_to_blocks
 from sparselens.optics import Camera, Lenslets, MainLens, Objective, Sensor
 
 SNRS = (40, 50, 60, 70)

@@ -8,8 +8,8 @@ import sparselens as sl
 from common import SIZES, patch_dictionary, pictures, spams_lasso, unit_patches
 from reference.lasso import admm, objective
 from sklearn.decomposition import sparse_encode
-from sparselens.apps.pictures import sample_blocks
 from sparselens.io.models import load_shipped
+from sparselens.learn.pictures import sample_blocks
 
 SLOW_SHARE = {"scikit-learn": 40, "NumPy": 40}
 """These peers code one signal in so many."""

@@ -101,7 +101,7 @@ _COUPLED = {
 }
 _LAYERED = {"_native.LayeredResponse": FourierResponse}
 KERNELS = dict.fromkeys(["denoise", "inpaint", "deblur", "demosaic", "restore"], _PRIOR) | {
-    "reconstruct": _PRIOR | _LAYERED | {"apps.reconstruction._solve_plane": solve_plane},
+    "reconstruct": _PRIOR | _LAYERED | {"lightfield.reconstructor._solve_plane": solve_plane},
     "enhance": _COUPLED,
     "spectral": _COUPLED,
     "upscale": _COUPLED

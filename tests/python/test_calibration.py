@@ -7,8 +7,8 @@ import sparselens as sl
 from numpy.testing import assert_allclose
 from reference.captures import raw_frame, white_frame
 from reference.quality import psnr, with_noise
-from sparselens.inverse.photons import noise_law
 from sparselens.io import read_image, write_image
+from sparselens.lightfield.noise import noise_law
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

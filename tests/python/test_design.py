@@ -19,6 +19,7 @@ LAYERS = [
     "cli",
     "distributed",
     "apps sklearn",
+    "lightfield",
     "io cnn",
     "optics",
     "inverse codec",

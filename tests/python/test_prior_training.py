@@ -4,20 +4,21 @@ import sparselens as sl
 from numpy.testing import assert_allclose
 from reference.quality import with_noise
 from skimage import data
-from sparselens.inverse.exposure import measure_exposure
 from sparselens.io.models import load_shipped
+from sparselens.lightfield.flat.design import filters_of, system_of
+from sparselens.lightfield.flat.exposure import measure_exposure
 
 torch = pytest.importorskip("torch")
 
 
 def test_the_trained_network_is_the_one_that_the_kernels_run(camera, scene):
-    from sparselens.cnn.steps import LensletStep, Wiener
     from sparselens.cnn.unrolled import Unrolled
+    from sparselens.lightfield.flat.task import LensletStep, Wiener
 
     response, truth, prior = camera.response(), scene[:, :120], load_shipped("prior")
     sensor = sl.simulate(truth, camera=camera, snr=45).astype(np.float32)
-    exposure = measure_exposure(sensor, response.system, None, 0)
-    filters = response.filters(exposure.level)
+    exposure = measure_exposure(sensor, system_of(response), None, 0)
+    filters = filters_of(response, exposure.level)
     noise = (sensor - response.forward(truth)).reshape(10, 16, 10, 16).swapaxes(1, 2)
     noise = np.moveaxis(noise.reshape(10, 10, -1) @ filters.projection, 2, 0)
     inputs = (torch.tensor(x[None] / exposure.contrast).float() for x in (truth[None], noise))
@@ -67,7 +68,9 @@ def test_the_denoiser_is_the_one_that_the_kernels_run(photo, rng):
 
 
 def test_tuning_on_ones_own_pictures_keeps_every_job(camera, scene, monkeypatch):
-    monkeypatch.setattr("sparselens.cnn.tasks.assorted_responses", lambda: [(camera.response(), 1)])
+    monkeypatch.setattr(
+        "sparselens.lightfield.flat.task.assorted_responses", lambda: [(camera.response(), 1)]
+    )
     tuned = sl.train_patches([data.coffee()[::2, ::2]], method="default", n_iter=5)
     assert tuned.n_heads == 3
     assert tuned.history["gain_db"].min() > 0

@@ -6,9 +6,10 @@ from reference import optics as reference_optics
 from reference import reconstruct as reference
 from reference.quality import psnr
 from skimage import data
-from sparselens.inverse.covariance import between_blocks, power_law
-from sparselens.inverse.exposure import measure_exposure
 from sparselens.io.models import load_shipped
+from sparselens.lightfield.flat.covariance import between_blocks, power_law
+from sparselens.lightfield.flat.design import system_of
+from sparselens.lightfield.flat.exposure import measure_exposure
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +64,7 @@ def test_the_kernels_match_numpy_when_blocks_are_not_whole_cells(photo, rng):
 
 def wiener_and_dense_solve(response, truth):
     sensor, side = sl.simulate(truth, camera=response, snr=50), len(truth)
-    exposure = measure_exposure(sensor.astype(np.float32), response.system, None, 0)
+    exposure = measure_exposure(sensor.astype(np.float32), system_of(response), None, 0)
     points = np.eye(side**2).reshape(-1, side, side)
     system = np.array([response.forward(point).ravel() for point in points]).T
     precision = np.linalg.inv(between_blocks(power_law, side) * exposure.contrast**2)
@@ -88,7 +89,7 @@ def test_wiener_is_exact_where_its_window_holds_the_whole_sensor(photo, rng):
 @pytest.mark.parametrize("snr", [15, 40, 65])
 def test_the_noise_is_measured(camera, scene, snr):
     clean, noisy = (sl.simulate(scene, camera=camera, snr=s) for s in (None, snr))
-    exposure = measure_exposure(noisy.astype(np.float32), camera.response().system, None, 0)
+    exposure = measure_exposure(noisy.astype(np.float32), system_of(camera.response()), None, 0)
     assert exposure.noise == pytest.approx(np.std(noisy - clean), rel=0.07)
     assert exposure.mean == pytest.approx(scene.mean(), rel=0.02)
 

@@ -9,9 +9,9 @@ from reference.captures import beads, depth_errors, filaments
 from reference.quality import psnr
 from scipy import ndimage
 from skimage import data
-from sparselens.apps.layered import LayeredProblem
+from sparselens.lightfield.volume.problem import LayeredProblem
 from sparselens.optics import Camera, Filters, Lenslets, Objective, Sensor
-from sparselens.optics.layers import Layer, point_images
+from sparselens.optics.psf import Layer, point_images
 
 MICROSCOPE = Camera(593, 8, Lenslets(100, 2.5), Sensor(9), objective=Objective(60, 1.2, 1.35, 200))
 DEPTHS = np.arange(-3.0, 4)

@@ -5,13 +5,14 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sparselens._arrays import from_blocks, to_blocks
-from sparselens.inverse.exposure import measure_exposure
 from sparselens.inverse.prior import CELL, LENSLET
+from sparselens.lightfield.flat.design import filters_of, system_of
+from sparselens.lightfield.flat.exposure import measure_exposure
 
 
 def reconstruct(sensor, response, prior, correlate=None):
     sensor = sensor.astype(np.float32)
-    exposure = measure_exposure(sensor, response.system, None, 0)
+    exposure = measure_exposure(sensor, system_of(response), None, 0)
     filters = stored_filters(response, exposure.level)
     measured = times(to_blocks(sensor, response.superpixel_size), filters.projection)
     measured /= exposure.contrast
@@ -33,7 +34,7 @@ def reconstruct(sensor, response, prior, correlate=None):
 
 @cache
 def stored_filters(response, level):
-    return response.filters(level)
+    return filters_of(response, level)
 
 
 def times(grid, matrix):

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_image, check_method, full_scale_for
 from sparselens._runtime import thread_count
-from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.pixel_labels import label_pixels
 from sparselens.apps.svm import classifier_of, fit_svm, held_out_confusion, scores_of
 from sparselens.inverse.resampling import resized
 from sparselens.inverse.tiles import Progress
 from sparselens.io.models import ModelSource, resolved
 from sparselens.learn.hierarchy import PATHS, Hierarchy, Layer
+from sparselens.learn.pictures import Pictures, named
 from sparselens.learn.weights import Weights
 
 METHODS = ("sparse", "cnn")

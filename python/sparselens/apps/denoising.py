@@ -5,13 +5,13 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import MOST_COLOURS, Floats, as_count
 from sparselens._runtime import thread_count
-from sparselens.apps.priors import choose_prior
 from sparselens.apps.scene import Scene
 from sparselens.inverse.denoisers import denoise_picture
 from sparselens.inverse.noise import is_clipped, measure_noise, unclipped
 from sparselens.inverse.planes import to_planes
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource
+from sparselens.io.priors import choose_prior
 
 _TILE, _MARGIN = 1024, 32
 _PASSES = 2

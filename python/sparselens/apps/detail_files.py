@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from sparselens.apps.pictures import grey, training_pictures
 from sparselens.coding import split_frequencies
 from sparselens.io.images import read_image
+from sparselens.learn.pictures import grey, training_pictures
 
 _MOST_BYTES = 256 << 20
 

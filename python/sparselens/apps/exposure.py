@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Floats, check_method, full_scale_for, row_bands
 from sparselens._runtime import thread_count
 from sparselens.apps.coupled import fit_to_pieces, model_for
-from sparselens.apps.pictures import Pictures, named
 from sparselens.apps.scene import Scene
 from sparselens.apps.spectra import METHODS
 from sparselens.inverse.resampling import interpolated
@@ -17,6 +16,7 @@ from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource, load_shipped
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
 from sparselens.learn.coupled_model import CoupledModel
+from sparselens.learn.pictures import Pictures, named
 
 _SMALL, _TILE = 384, 512
 _BLURS = (0.006, 0.025, 0.1)

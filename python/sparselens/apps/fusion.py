@@ -6,14 +6,14 @@ import numpy as np
 
 from sparselens._arrays import Floats, full_scale_for
 from sparselens._runtime import thread_count
-from sparselens.apps.pictures import Pictures, named
-from sparselens.apps.priors import filters_of
 from sparselens.apps.scene import Scene
 from sparselens.coding import split_frequencies
 from sparselens.inverse.convolutional import rough_codes
 from sparselens.inverse.holes import doubled, halved
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource
+from sparselens.io.priors import filters_of
+from sparselens.learn.pictures import Pictures, named
 
 _TILE, _MARGIN = 512, 24
 _ALPHA, _WINDOW = 0.03, 2.5

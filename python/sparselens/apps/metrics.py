@@ -16,7 +16,7 @@ from sparselens._arrays import (
     require_finite,
     require_image,
 )
-from sparselens.apps.plenoptic import crop_centre
+from sparselens.lightfield.simulate import crop_centre
 
 _SSIM_WINDOW = 11
 

@@ -5,12 +5,12 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_count, check_result
 from sparselens._runtime import thread_count
-from sparselens.apps.priors import choose_prior
 from sparselens.apps.scene import Scene
 from sparselens.inverse import splitting
 from sparselens.inverse.mosaic import Mosaic, band_at, first_estimate, spread_bands
 from sparselens.inverse.tiles import Progress, Window, by_tiles
 from sparselens.io.models import ModelSource
+from sparselens.io.priors import choose_prior
 
 _TILE, _MARGIN, _MOST_SIZE = 512, 32, 8
 _MISFIT = 0.04

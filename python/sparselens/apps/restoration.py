@@ -19,8 +19,6 @@ from sparselens._arrays import (
 )
 from sparselens._runtime import default_threads, thread_count
 from sparselens.apps.denoising import denoise
-from sparselens.apps.priors import choose_prior
-from sparselens.apps.reconstruction import reconstruct
 from sparselens.apps.scene import Scene
 from sparselens.inverse import splitting
 from sparselens.inverse.evidence import linear_estimate
@@ -28,6 +26,8 @@ from sparselens.inverse.noise import noise_under_blur
 from sparselens.inverse.operators import Blur, Mask, UsersOperator
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import ModelSource
+from sparselens.io.priors import choose_prior
+from sparselens.lightfield.reconstructor import reconstruct
 from sparselens.optics import Response
 
 _TILE, _MARGIN = 640, 48

@@ -1,6 +1,9 @@
 """Train a prior for `denoise`, `inpaint`, `deblur` and `restore` on pictures."""
 
-from sparselens.apps.pictures import (
+from sparselens.inverse.prior import GREY, GUIDED, SparsePrior
+from sparselens.io.models import Model, load_shipped
+from sparselens.learn import LearnedDictionary, ksvd
+from sparselens.learn.pictures import (
     Callback,
     Pictures,
     grey,
@@ -8,9 +11,6 @@ from sparselens.apps.pictures import (
     steps_of,
     training_pictures,
 )
-from sparselens.inverse.prior import GREY, GUIDED, SparsePrior
-from sparselens.io.models import Model, load_shipped
-from sparselens.learn import LearnedDictionary, ksvd
 from sparselens.learn.training import steps_left
 
 DEFAULT_STEPS = {"ksvd": 30, "default": 2000}
@@ -70,10 +70,11 @@ def train_patches(
         raise ValueError("n_atoms only applies to the method ksvd")
     from sparselens.cnn import tasks
     from sparselens.cnn.train_prior import train_prior
+    from sparselens.lightfield.flat.task import assorted_responses, lenslet_task
 
     # The camera keeps its share, so that the result still serves `reconstruct`.
     shares = [
-        (tasks.lenslet_task(greys, tasks.assorted_responses()), _LENSLET_SHARE),
+        (lenslet_task(greys, assorted_responses()), _LENSLET_SHARE),
         (tasks.grey_task(greys), _GREY_SHARE),
     ]
     if colours := [picture for picture in pictures if picture.shape[2:] == (3,)]:

@@ -17,12 +17,12 @@ from sparselens.apps.bands import (
     with_neighbours,
 )
 from sparselens.apps.coupled import fit_to_pieces
-from sparselens.apps.pictures import named
 from sparselens.apps.spectra import few_bands
 from sparselens.inverse.tiles import Progress
 from sparselens.io.picture import Picture
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
 from sparselens.learn.coupled_model import CoupledModel
+from sparselens.learn.pictures import named
 
 _IMEC_NM = np.linspace(400, 1000, 601)
 _MOST_FEATURES, _PIXELS_AN_ATOM = 256, 200

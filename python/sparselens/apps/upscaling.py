@@ -10,8 +10,6 @@ from sparselens._arrays import Floats, as_count, check_method, full_scale_for
 from sparselens._runtime import thread_count
 from sparselens.apps.coupled import fit_to_pieces, model_for, within
 from sparselens.apps.patch_stages import Windows
-from sparselens.apps.pictures import Pictures, training_pictures
-from sparselens.apps.priors import filters_of
 from sparselens.apps.scene import Scene
 from sparselens.inverse.convolutional import with_filters
 from sparselens.inverse.operators import Reduction
@@ -20,8 +18,10 @@ from sparselens.inverse.resampling import resized
 from sparselens.inverse.splitting import FOR_REDUCTION, split
 from sparselens.inverse.tiles import Progress, Window
 from sparselens.io.models import Model, ModelSource, load_shipped, resolved
+from sparselens.io.priors import filters_of
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
 from sparselens.learn.coupled_model import CoupledModel
+from sparselens.learn.pictures import Pictures, training_pictures
 from sparselens.learn.weights import Weights
 
 METHODS = ("default", "yang", "convolutional", "srcnn", "bicubic")

@@ -78,8 +78,8 @@ def views(
     import numpy as np
 
     import sparselens as sl
-    from sparselens.apps.plenoptic import camera_of
     from sparselens.io.volumes import write_volume
+    from sparselens.lightfield.simulate import camera_of
 
     grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
 
@@ -121,9 +121,9 @@ def refocus(
     import numpy as np
 
     import sparselens as sl
-    from sparselens.apps.plenoptic import camera_of
     from sparselens.io.images import check_writable
     from sparselens.io.volumes import write_volume
+    from sparselens.lightfield.simulate import camera_of
 
     grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
     planes: dict[str, Any] = {"depths": read_range(depths), "shifts": read_range(shifts)}
@@ -159,8 +159,8 @@ def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
 def read_calibration(
     white: Path | None, dark: Path | None, file: Path | None, variable: str | None
 ) -> "Calibration | None":
-    from sparselens.apps.frames import calibration_of
     from sparselens.io.images import read_image
+    from sparselens.lightfield.frames import calibration_of
 
     frames = [None if path is None else read_image(path, variable) for path in (white, dark)]
     return calibration_of(frames[0], frames[1], file)

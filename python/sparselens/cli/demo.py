@@ -17,8 +17,8 @@ def demo(
     from skimage import data
 
     import sparselens as sl
-    from sparselens.apps.plenoptic import crop_centre, one_value_a_lenslet
     from sparselens.io.figures import draw_pictures
+    from sparselens.lightfield.simulate import crop_centre, one_value_a_lenslet
 
     print(f"Simulating the reference camera at {_SNR} dB. The first run also prepares its filters.")
     truth = crop_centre(data.camera() / 255, 440, 440)

@@ -98,9 +98,9 @@ def reconstruct(
     import numpy as np
 
     import sparselens as sl
-    from sparselens.apps.methods import choose_method
-    from sparselens.apps.plenoptic import is_layered, response_of
     from sparselens.io.volumes import check_volume_path, write_volume
+    from sparselens.lightfield.flat.methods import choose_method
+    from sparselens.lightfield.simulate import is_layered, response_of
 
     optics, planes = _optics(camera, matrix), read_range(depths)
     loaded, grid = model and sl.load(model), read_calibration(white, dark, calibration, variable)
@@ -135,7 +135,7 @@ def reconstruct(
 
 
 def _optics(camera: Path | None, matrix: Path | None) -> Any:
-    from sparselens.apps.plenoptic import camera_of
+    from sparselens.lightfield.simulate import camera_of
 
     return camera_of(camera) if matrix is None else response_from(camera, matrix)
 

@@ -103,8 +103,8 @@ def deblur(
 
 
 def _prior_options(method: str | None, model: Path | None, threads: int | None) -> dict[str, Any]:
-    from sparselens.apps.priors import choose_prior
     from sparselens.io.models import resolved
+    from sparselens.io.priors import choose_prior
 
     loaded = resolved(model)
     # A wrong method or model fails once, not for each file of a folder.

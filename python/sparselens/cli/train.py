@@ -63,8 +63,8 @@ def plenoptic(
 ) -> None:
     """Learn a model for `reconstruct`."""
     import sparselens as sl
-    from sparselens.apps.train_plenoptic import DEFAULT_STEPS
     from sparselens.io.images import read_array
+    from sparselens.lightfield.training import DEFAULT_STEPS
 
     files = training_files(images, output, camera, matrix)
     given = {"batch_size": batch_size, "delta": delta, "snr": snr, "p": p}

@@ -14,8 +14,8 @@ from sparselens.cli.progress import showing_progress
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
-    from sparselens.apps.pictures import Callback
     from sparselens.io.models import Model
+    from sparselens.learn.pictures import Callback
 
 ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
 Resume = Annotated[

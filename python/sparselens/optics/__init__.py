@@ -1,6 +1,6 @@
 """Plenoptic cameras and their wave-optics response."""
 
-from sparselens.optics.calibration import Calibration, calibrate
+from sparselens.optics.calibration import Calibration
 from sparselens.optics.camera import Camera, Filters, Lenslets, MainLens, Objective, Sensor
 from sparselens.optics.response import Response
 
@@ -13,5 +13,4 @@ __all__ = [
     "Objective",
     "Response",
     "Sensor",
-    "calibrate",
 ]

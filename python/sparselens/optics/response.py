@@ -2,25 +2,18 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import fields
 from functools import cached_property
 from itertools import product
 from math import isqrt
-from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_real, from_blocks, to_blocks
 from sparselens._cache import cached
-from sparselens.inverse.covariance import Covariance, power_law
-from sparselens.inverse.system import ReducedSystem, reduce_system
-from sparselens.inverse.wiener import WienerFilters, design_filters
 
 _MOST_PIXELS, _MOST_SAMPLES = 100, 64
 _BLOCKS_AT_ONCE = 1024
-
-_Stored = TypeVar("_Stored")
 
 
 class Response:
@@ -35,7 +28,7 @@ class Response:
         self.key = key
         self.superpixel_size = superpixel_size
         self.block_size = block_size
-        self._blocks = blocks
+        self.make_blocks = blocks
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Response) and self.key == other.key
@@ -68,19 +61,21 @@ class Response:
         """The response with each pixel of a superpixel multiplied by its weight."""
         key = f"{self.key} {hashlib.sha256(weights.tobytes()).hexdigest()}"
         sizes = self.superpixel_size, self.block_size
-        return Response(key, *sizes, lambda: self._blocks() * weights[:, None])
+        return Response(key, *sizes, lambda: self.make_blocks() * weights[:, None])
 
     @cached_property
     def white(self) -> Floats:
         """The superpixel of an object of ones."""
         return cached(
-            f"{self.key} white", ("white",), lambda: {"white": self._blocks().sum(axis=(0, 1, 3))}
+            f"{self.key} white",
+            ("white",),
+            lambda: {"white": self.make_blocks().sum(axis=(0, 1, 3))},
         )["white"]
 
     @cached_property
     def blocks(self) -> Floats:
         """(3, 3, pixels, samples): [a, b] lights the superpixel a - 1 below and b - 1 right."""
-        blocks = self._blocks()
+        blocks = self.make_blocks()
         blocks.flags.writeable = False
         return blocks
 
@@ -98,33 +93,6 @@ class Response:
         """The transpose of `forward`."""
         seen = _convolve(to_blocks(sensor, self.superpixel_size), self.blocks[::-1, ::-1])
         return from_blocks(seen, self.block_size)
-
-    @cached_property
-    def system(self) -> ReducedSystem:
-        """The response in the few hundred directions that carry a picture."""
-        return self._stored(ReducedSystem, "system", lambda: reduce_system(self._blocks()))
-
-    def filters(
-        self,
-        level: int,
-        covariance: Covariance = power_law,
-        *,
-        dark_outside: bool = True,
-        thin: bool = False,
-    ) -> WienerFilters:
-        """The filters that invert the response at a nominal SNR of `level` dB."""
-        noise = self.system.noise_at(level)
-        return self._stored(
-            WienerFilters,
-            f"{level} {covariance.__name__} {dark_outside} {thin}",
-            lambda: design_filters(
-                self.system, covariance, noise, dark_outside=dark_outside, thin=thin
-            ),
-        )
-
-    def _stored(self, kind: type[_Stored], name: str, compute: Callable[[], Any]) -> _Stored:
-        names = tuple(field.name for field in fields(kind))  # type: ignore[arg-type]
-        return kind(**cached(f"{self.key} {name}", names, lambda: vars(compute())))
 
 
 def check_block_shape(pixels: tuple[int, str], samples: tuple[int, str]) -> None:

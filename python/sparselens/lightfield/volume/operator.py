@@ -4,24 +4,13 @@ A view holds one pixel of every superpixel.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from sparselens import _native
-from sparselens._arrays import Array, Floats
+from sparselens._arrays import Floats
 from sparselens._runtime import default_threads
-
-
-@dataclass(frozen=True)
-class LayerTaps:
-    """A sample of a block sends `weight` to a pixel of the superpixel `down` and `across` away."""
-
-    pixel: Array
-    sample: Array
-    down: Array
-    across: Array
-    weight: Floats
+from sparselens.optics.psf import LayerTaps
 
 
 class LayeredOperator:

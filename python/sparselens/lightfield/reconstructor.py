@@ -7,10 +7,18 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_count, as_image, check_method
 from sparselens._runtime import thread_count
-from sparselens.apps.frames import as_measured, calibration_of
-from sparselens.apps.layered import VOLUME_METHODS, LayeredProblem, layers_of
-from sparselens.apps.methods import Method, choose_method
-from sparselens.apps.plenoptic import (
+from sparselens.inverse.planes import channel_mixing, from_planes
+from sparselens.inverse.tiles import Progress
+from sparselens.io.models import ModelSource
+from sparselens.lightfield.flat.covariance import Covariance
+from sparselens.lightfield.flat.design import filters_of, system_of
+from sparselens.lightfield.flat.exposure import measure_exposure
+from sparselens.lightfield.flat.methods import Method, choose_method
+from sparselens.lightfield.flat.step import LensletInverse, LensletStep
+from sparselens.lightfield.frames import as_measured, calibration_of
+from sparselens.lightfield.noise import fill_invalid, noise_law
+from sparselens.lightfield.rectify import Capture, as_sensor, rectify
+from sparselens.lightfield.simulate import (
     CameraSource,
     camera_of,
     deviation,
@@ -19,15 +27,8 @@ from sparselens.apps.plenoptic import (
     response_of,
     superpixels_of,
 )
-from sparselens.inverse.covariance import Covariance
-from sparselens.inverse.exposure import measure_exposure
-from sparselens.inverse.lenslet import LensletInverse, LensletStep
-from sparselens.inverse.photons import fill_invalid, noise_law
-from sparselens.inverse.planes import channel_mixing, from_planes
-from sparselens.inverse.tiles import Progress
-from sparselens.io.models import ModelSource
+from sparselens.lightfield.volume.problem import VOLUME_METHODS, LayeredProblem, layers_of
 from sparselens.optics import Camera, Response
-from sparselens.optics.rectify import Capture, as_sensor, rectify
 
 _READ_SHARES = np.array([0.1, 0.4, 1.6])
 """The variance in the dark, over that which the mean light adds. Each has filters of its own."""
@@ -133,7 +134,10 @@ def whitened(captures: list[Capture], response: Response) -> tuple[Floats, Respo
         response = response.weighted(weights)
     planes = [
         fill_invalid(
-            values * np.float32(weights), capture.valid, response.system, (photons + base) ** 0.5
+            values * np.float32(weights),
+            capture.valid,
+            system_of(response),
+            (photons + base) ** 0.5,
         )
         for values, capture in zip(flat, captures, strict=True)
     ]
@@ -156,7 +160,7 @@ def _solve_plane(
     plane = np.ascontiguousarray(plane, np.float32)
     size = response.superpixel_size
     grid = (plane.shape[0] // size, plane.shape[1] // size)
-    exposure = measure_exposure(plane, response.system, noise, threads, is_real)
+    exposure = measure_exposure(plane, system_of(response), noise, threads, is_real)
 
     def inverse_for(dark_outside: bool) -> LensletInverse:
         return _inverse(response, exposure.level, method.covariance, dark_outside, min(grid) == 1)
@@ -172,5 +176,5 @@ def _solve_plane(
 def _inverse(
     response: Response, level: int, covariance: Covariance, dark_outside: bool, thin: bool
 ) -> LensletInverse:
-    filters = response.filters(level, covariance, dark_outside=dark_outside, thin=thin)
-    return LensletInverse(filters, response.system.noise_at(level))
+    filters = filters_of(response, level, covariance, dark_outside=dark_outside, thin=thin)
+    return LensletInverse(filters, system_of(response).noise_at(level))

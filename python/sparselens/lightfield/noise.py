@@ -3,7 +3,7 @@
 import numpy as np
 
 from sparselens._arrays import Array, Floats
-from sparselens.inverse.system import ReducedSystem
+from sparselens.lightfield.flat.system import ReducedSystem
 
 _MOST_ROWS, _MOST_DIRECTIONS = 2000, 120
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from sparselens._arrays import Floats
 from sparselens.inverse.denoisers import PlaneDenoiser, denoise_picture
-from sparselens.inverse.layered import LayeredOperator
 from sparselens.inverse.tiles import Progress
+from sparselens.lightfield.volume.operator import LayeredOperator
 
 _PRIOR_EVERY, _PRIOR_LEVEL, _PRIOR_SHARE = 3, 0.75, 0.45
 _DEPTH_SHARE = 0.05

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_image, to_blocks
 from sparselens._runtime import thread_count
-from sparselens.apps.layered import layers_of, simulate_layers
 from sparselens.io.cameras import read_camera
+from sparselens.lightfield.volume.problem import layers_of, simulate_layers
 from sparselens.optics import Camera, Response
 
 CameraSource = Camera | Response | str | PathLike[str] | None

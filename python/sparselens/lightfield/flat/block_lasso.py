@@ -6,8 +6,8 @@ import numpy as np
 
 from sparselens._arrays import Floats, from_blocks, to_blocks
 from sparselens.coding import PreparedDictionary
-from sparselens.inverse.lenslet import LensletInverse, LensletStep
 from sparselens.learn import LearnedDictionary
+from sparselens.lightfield.flat.step import LensletInverse, LensletStep
 
 _ALPHA, _ALPHA_POWER, _L2 = 0.035, 1.5, 0.015
 """The penalties for a picture of unit contrast grow with its noise; chosen on t91 pictures."""

@@ -7,10 +7,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from sparselens import _native
 from sparselens._arrays import Floats
-from sparselens.inverse.exposure import Exposure
 from sparselens.inverse.prior import LENSLET, SparsePrior
 from sparselens.inverse.solver import apply_prior
-from sparselens.inverse.wiener import WienerFilters
+from sparselens.lightfield.flat.exposure import Exposure
+from sparselens.lightfield.flat.wiener import WienerFilters
 
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
 """Light from outside must stand out from the noise, and from small errors of the model: it must

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 
 from sparselens._arrays import Array, Floats
-from sparselens.inverse.covariance import Covariance, between_blocks
-from sparselens.inverse.system import ReducedSystem, principal_directions
+from sparselens.lightfield.flat.covariance import Covariance, between_blocks
+from sparselens.lightfield.flat.system import ReducedSystem, principal_directions
 
 Offset = tuple[int, int]
 

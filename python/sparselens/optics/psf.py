@@ -13,7 +13,6 @@ import numpy as np
 
 from sparselens._arrays import Array, Floats
 from sparselens._cache import cached
-from sparselens.inverse.layered import LayerTaps
 from sparselens.optics.camera import Camera
 from sparselens.optics.diffraction import Geometry, centres, nodes_of, to_sensor
 
@@ -29,6 +28,17 @@ class Layer:
     depth: float = 0.0
     band: int | None = None
     """Which of the camera's filters it is seen through."""
+
+
+@dataclass(frozen=True)
+class LayerTaps:
+    """A sample of a block sends `weight` to a pixel of the superpixel `down` and `across` away."""
+
+    pixel: Array
+    sample: Array
+    down: Array
+    across: Array
+    weight: Floats
 
 
 def layer_taps(camera: Camera, layer: Layer, samples: int, binning: int) -> LayerTaps:

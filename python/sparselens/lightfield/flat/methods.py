@@ -7,13 +7,13 @@ from functools import lru_cache, partial
 import numpy as np
 
 from sparselens._arrays import check_method
-from sparselens.inverse.block_lasso import apply_block_lasso
-from sparselens.inverse.covariance import Covariance, power_law, white
-from sparselens.inverse.lenslet import LensletStep
 from sparselens.inverse.prior import SparsePrior
 from sparselens.io.models import ModelSource, load_shipped, resolved
 from sparselens.learn import LearnedDictionary
 from sparselens.learn.incoherent import sensing_sketch
+from sparselens.lightfield.flat.block_lasso import apply_block_lasso
+from sparselens.lightfield.flat.covariance import Covariance, power_law, white
+from sparselens.lightfield.flat.step import LensletStep
 from sparselens.optics import Response
 
 METHODS = ("default", "dlis", "wiener", "least-squares")

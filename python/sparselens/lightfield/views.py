@@ -14,12 +14,12 @@ from sparselens._arrays import (
     check_result,
     require_finite,
 )
-from sparselens.apps.frames import as_measured, calibration_of
-from sparselens.apps.plenoptic import CameraSource, camera_of, superpixels_of
 from sparselens.inverse.resampling import interpolated
 from sparselens.io.models import ModelSource
+from sparselens.lightfield.frames import as_measured, calibration_of
+from sparselens.lightfield.rectify import rectify
+from sparselens.lightfield.simulate import CameraSource, camera_of, superpixels_of
 from sparselens.optics import Calibration, Camera
-from sparselens.optics.rectify import rectify
 
 _VIEWS, _MOST_PLANES = 9, 512
 _LIT = 0.4

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_image, from_blocks
 from sparselens._notes import note
-from sparselens.optics.calibration import Calibration, require_alike
+from sparselens.lightfield.grid import require_alike
+from sparselens.optics import Calibration
 
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""

@@ -6,7 +6,7 @@ from math import isqrt
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.inverse.covariance import between_blocks, power_law
+from sparselens.lightfield.flat.covariance import between_blocks, power_law
 
 _WEAKEST_GAIN = 3e-7
 _NOISE_DIRECTIONS = 256

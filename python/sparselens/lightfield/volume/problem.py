@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_real, check_result, require_finite
-from sparselens.apps.priors import choose_prior
-from sparselens.inverse import counts, splitting
+from sparselens.inverse import splitting
 from sparselens.inverse.evidence import linear_estimate
-from sparselens.inverse.layered import LayeredOperator
 from sparselens.inverse.operators import UsersOperator
-from sparselens.inverse.photons import noise_law
 from sparselens.inverse.resampling import resized
 from sparselens.inverse.tiles import Progress
 from sparselens.io.models import ModelSource
+from sparselens.io.priors import choose_prior
+from sparselens.lightfield.noise import noise_law
+from sparselens.lightfield.rectify import Capture, as_sensor
+from sparselens.lightfield.volume import solver as counts
+from sparselens.lightfield.volume.operator import LayeredOperator
 from sparselens.optics import Camera
-from sparselens.optics.layers import Layer, layer_taps, reach_of
-from sparselens.optics.rectify import Capture, as_sensor
+from sparselens.optics.psf import Layer, layer_taps, reach_of
 
 VOLUME_METHODS = ("default", "richardson-lucy")
 SOLVED_SAMPLES, _SIMULATED_SAMPLES, _MOST_PIXELS, _MOST_DEPTHS = 4, 12, 16, 512

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import as_image
 from sparselens.io.models import ModelSource, resolved
-from sparselens.optics import Calibration, Camera, Sensor, calibrate
-from sparselens.optics.calibration import require_alike
+from sparselens.lightfield.grid import calibrate, require_alike
+from sparselens.optics import Calibration, Camera, Sensor
 
 _MOST_MISFIT = 0.05
 

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens.apps.methods import check_camera
-from sparselens.apps.pictures import (
+from sparselens.inverse.prior import SparsePrior
+from sparselens.io.models import Model, load_shipped
+from sparselens.learn import LearnedDictionary, dlis
+from sparselens.learn.pictures import (
     Callback,
     Pictures,
     grey,
@@ -14,11 +16,9 @@ from sparselens.apps.pictures import (
     steps_of,
     training_pictures,
 )
-from sparselens.apps.plenoptic import CameraSource, response_of
-from sparselens.inverse.prior import SparsePrior
-from sparselens.io.models import Model, load_shipped
-from sparselens.learn import LearnedDictionary, dlis
 from sparselens.learn.training import steps_left
+from sparselens.lightfield.flat.methods import check_camera
+from sparselens.lightfield.simulate import CameraSource, response_of
 from sparselens.optics import Response
 
 DEFAULT_STEPS = {"dlis": 100, "default": 2000}
@@ -85,8 +85,8 @@ def train_plenoptic(
 
     if dlis_options or n_atoms is not None:
         raise ValueError(f"{next(iter(dlis_options), 'n_atoms')} only applies to the method dlis")
-    from sparselens.cnn.tasks import assorted_responses, lenslet_task
     from sparselens.cnn.train_prior import train_prior
+    from sparselens.lightfield.flat.task import assorted_responses, lenslet_task
 
     any_camera = from_scratch and camera is None and matrix is None
     init = resume or (None if from_scratch else load_shipped("prior"))

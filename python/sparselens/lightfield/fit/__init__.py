@@ -1,0 +1,1 @@
+"""Self-calibration: fit a camera's optics to its frames."""
