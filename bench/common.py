@@ -72,5 +72,5 @@ def bm3d_call(noisy, sigma, threads):
     return lambda: bm3d.bm3d(noisy, sigma, profile)
 
 
-def print_row(name, figures):
-    print(f"| {name} |", *(f"{figure:.2f} |" for figure in figures), flush=True)
+def print_row(name, figures, digits=2):
+    print(f"| {name} |", *(f"{figure:.{digits}f} |" for figure in figures), flush=True)

@@ -27,11 +27,14 @@ def prior_kernel(prior):
     return SimpleNamespace(stages=len(prior.analysis), start=start)
 
 
-def solve_plane(plane, response, *_):
+def recover_picture(instrument, frame, *_):
+    """For a grey frame that the drawing explains."""
     from sparselens.io.models import load_shipped
+    from sparselens.lightfield.instrument import Result
 
-    prior = load_shipped("prior")
-    return reconstruct.reconstruct(plane, response, prior, reconstruct.correlate_by_winograd)
+    response, prior = instrument.camera.response(), load_shipped("prior")
+    picture = reconstruct.reconstruct(frame, response, prior, reconstruct.correlate_by_winograd)
+    return Result(picture[..., None])
 
 
 def extract_patches(image, size, stride=1, **_):
@@ -101,7 +104,7 @@ _COUPLED = {
 }
 _LAYERED = {"_native.LayeredResponse": FourierResponse}
 KERNELS = dict.fromkeys(["denoise", "inpaint", "deblur", "demosaic", "restore"], _PRIOR) | {
-    "reconstruct": _PRIOR | _LAYERED | {"lightfield.reconstructor._solve_plane": solve_plane},
+    "reconstruct": _PRIOR | _LAYERED | {"lightfield.reconstructor.recover_picture": recover_picture},
     "enhance": _COUPLED,
     "spectral": _COUPLED,
     "upscale": _COUPLED

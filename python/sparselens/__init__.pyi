@@ -49,7 +49,7 @@ from .learn import ksvd as ksvd
 from .learn import learn_coupled as learn_coupled
 from .learn import learn_dictionary as learn_dictionary
 from .learn import learn_filters as learn_filters
-from .lightfield.grid import calibrate as calibrate
+from .lightfield.calibrate import calibrate as calibrate
 from .lightfield.reconstructor import reconstruct as reconstruct
 from .lightfield.rectify import CaptureWarning as CaptureWarning
 from .lightfield.simulate import simulate as simulate

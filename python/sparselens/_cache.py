@@ -13,7 +13,7 @@ import numpy as np
 
 from sparselens._arrays import Array
 
-_LAYOUT = 1
+_LAYOUT = 2
 """Raise this whenever a cached computation changes."""
 _MOST_BYTES = 2 << 30
 
@@ -27,12 +27,21 @@ def cache_folder() -> Path:
     return user_cache_path("sparselens")
 
 
+def digest(*arrays: Array) -> str:
+    """Stands for these arrays in a key."""
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+
+
 def cached(
-    key: str, names: tuple[str, ...], compute: Callable[[], Mapping[str, Array]]
+    key: str,
+    names: tuple[str, ...],
+    compute: Callable[[], Mapping[str, Array]],
+    *,
+    in_short_steps: bool = False,
 ) -> Mapping[str, Array]:
     """The named arrays for `key`: mapped from disk, or else computed and stored."""
-    digest = hashlib.sha256(f"{_LAYOUT} {key}".encode()).hexdigest()[:32]
-    entry = cache_folder() / f"{digest}.arrays"
+    name = hashlib.sha256(f"{_LAYOUT} {key}".encode()).hexdigest()[:32]
+    entry = cache_folder() / f"{name}.arrays"
     try:
         stored = {name: np.asarray(np.load(entry / f"{name}.npy", "r")) for name in names}
     except (OSError, ValueError, EOFError):
@@ -42,11 +51,14 @@ def cached(
             entry.touch()
         return stored
 
-    # LAPACK is deaf to Ctrl-C for seconds, so this thread only waits.
-    helper = ThreadPoolExecutor(1)
-    computed = helper.submit(compute)
-    helper.shutdown(wait=False)
-    arrays = computed.result()
+    if in_short_steps:
+        arrays = compute()
+    else:
+        # LAPACK is deaf to Ctrl-C for seconds, so this thread only waits.
+        helper = ThreadPoolExecutor(1)
+        computed = helper.submit(compute)
+        helper.shutdown(wait=False)
+        arrays = computed.result()
     # A cache that cannot be written only costs time.
     with suppress(OSError):
         _store(entry, arrays)

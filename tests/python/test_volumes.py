@@ -9,9 +9,9 @@ from reference.captures import beads, depth_errors, filaments
 from reference.quality import psnr
 from scipy import ndimage
 from skimage import data
-from sparselens.lightfield.volume.problem import LayeredProblem
+from sparselens.lightfield.volume.system import LayeredSystem, Layout
 from sparselens.optics import Camera, Filters, Lenslets, Objective, Sensor
-from sparselens.optics.psf import Layer, point_images
+from sparselens.optics.psf import Layer, layer_taps, point_images
 
 MICROSCOPE = Camera(593, 8, Lenslets(100, 2.5), Sensor(9), objective=Objective(60, 1.2, 1.35, 200))
 DEPTHS = np.arange(-3.0, 4)
@@ -31,14 +31,14 @@ tube_lens_mm = 200
 def test_in_focus_it_is_the_flat_response(camera, optics):
     camera = replace(camera if optics == "camera" else MICROSCOPE, samples_per_lenslet=8)
     side = camera.pixels_per_lenslet
-    light = point_images(camera, Layer(), 8, 1)[:, :, 1:-1, :, 1:-1]
+    light = point_images(camera, Layer(), 8, side)[:, :, 1:-1, :, 1:-1]
     blocks = light.transpose(2, 4, 3, 5, 0, 1).reshape(3, 3, side**2, 64)
     assert np.linalg.norm(blocks - camera.response().blocks) < 0.04 * np.linalg.norm(blocks)
 
 
 @pytest.mark.parametrize("depth", [-4, 3])
 def test_out_of_focus_it_keeps_the_energy_and_follows_the_rays(depth):
-    light = point_images(MICROSCOPE, Layer(depth), 1, 1)[0, 0]
+    light = point_images(MICROSCOPE, Layer(depth), 1, 11)[0, 0]
     lenslets = np.arange(len(light)) - len(light) // 2
     assert light.sum() == pytest.approx(0.99, abs=0.015)
     # A ray at the angle t lands M * depth * tan(t) from the axis; energy follows solid angle.
@@ -56,14 +56,14 @@ def test_out_of_focus_it_keeps_the_energy_and_follows_the_rays(depth):
 
 @pytest.mark.parametrize("grid", [(3, 5), (6, 19), (2, 70)])
 def test_the_operator_is_the_sum_of_its_taps_and_has_its_adjoint(rng, grid):
-    problem = LayeredProblem(MICROSCOPE, [Layer(0), Layer(2)], grid, 2)
-    operator = problem.operator
-    volume, views = rng.random(operator.shape, np.float32), rng.random(operator.views, np.float32)
+    system = LayeredSystem(Layout(MICROSCOPE, (Layer(0), Layer(2)), (4, 4), 11), grid, 2)
+    (operator,) = system.subsets
+    volume, views = rng.random(system.shape, np.float32), rng.random((121, *grid), np.float32)
     assert np.vdot(operator.forward(volume), views) == pytest.approx(
         np.vdot(volume, operator.adjoint(views)), rel=1e-4
     )
-    point, expected, taps = 0 * volume, 0 * views, problem.taps[1]
-    point[1, 4 + 2, 8 + 3] = 1
+    point, expected, taps = 0 * volume, 0 * views, layer_taps(MICROSCOPE, Layer(2), 4, 11)
+    system.layers(point)[1][11, 1, 2] = 16
     own = (taps.sample == 11) & (taps.down >= -1) & (taps.down < grid[0] - 1)
     own &= (taps.across >= -2) & (taps.across < grid[1] - 2)
     expected[taps.pixel[own], 1 + taps.down[own], 2 + taps.across[own]] = taps.weight[own]

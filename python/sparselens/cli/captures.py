@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from sparselens.cli.batch import Batch, over_files
-from sparselens.cli.options import CameraFile, Format, Output, Variable
+from sparselens.cli.options import CameraFile, Format, Output, Threads, Variable
 from sparselens.cli.outputs import plot_beside, protect
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
-    from sparselens.optics import Calibration
+    from sparselens.optics import Calibration, Fit
 
 Frame = Annotated[
     Path, Argument(help="A raw frame, or else a rectified sensor image; or a folder of them.")
@@ -28,37 +28,70 @@ Depths = Annotated[
 
 
 def calibrate(
-    white: Annotated[Path, Argument(help="A picture of an evenly lit field.")],
     output: Annotated[Path, Option("--output", "-o", help="The calibration file to write.")],
+    white: Annotated[
+        Path | None,
+        Argument(help="A picture of an evenly lit field. Leave it out for rectified frames."),
+    ] = None,
     dark: Dark = None,
+    camera: Annotated[
+        Path | None, Option(help="A camera's TOML file, whose optics to fit.")
+    ] = None,
+    sample: Annotated[
+        Path | None, Option(help="A frame of a scene with some detail, to fit the pupil's phase.")
+    ] = None,
     plot: Annotated[
-        Path | None, Option(help="Where to draw the grid. By default, beside the output.")
+        Path | None,
+        Option(help="Where to draw the grid and the fit. By default, beside the output."),
     ] = None,
     variable: Variable = None,
+    threads: Threads = None,
     as_json: Annotated[bool, Option("--json", help="Print the figures, and every centre.")] = False,
 ) -> None:
-    """Measure the grid of lenslets."""
+    """Measure the grid of lenslets, and with a camera fit its optics."""
     import sparselens as sl
-    from sparselens.io.figures import draw_grid
+    from sparselens.io.plots import draw_calibration
 
-    plot = plot_beside(output, "grid", plot)
+    plot = plot_beside(output, "grid" if white else "fit", plot)
     for target in (output, plot):
-        protect(target, white, dark)
-    found = read_calibration(white, dark, None, variable)
-    assert found
-    draw_grid(plot, found)
+        protect(target, white, dark, camera, sample)
+    lit, unlit, scene = (
+        sl.io.read_image(path, variable) if path else None for path in (white, dark, sample)
+    )
+    found = sl.calibrate(lit, unlit, camera=camera, sample=scene, n_threads=threads)
+    draw_calibration(plot, found)
     sl.save(found, output)
-    kind = "hexagonal" if found.hexagonal else "square"
-    if as_json:
-        figures = {name: getattr(found, name) for name in ("pitch", "rotation", "vignetting")}
-        facts = {"grid": kind, "dark": float(found.dark.mean()), "centres": found.centres.tolist()}
-        print(json.dumps(figures | facts))
-    else:
-        print(
+    facts: dict[str, Any] = {}
+    lines = []
+    if white:
+        kind = "hexagonal" if found.hexagonal else "square"
+        facts = {name: getattr(found, name) for name in ("pitch", "rotation", "vignetting")}
+        facts |= {"grid": kind, "dark": float(found.dark.mean()), "centres": found.centres.tolist()}
+        lines += [
             f"A {kind} grid of {len(found.centres)} lenslets: pitch {found.pitch:.3f} pixels, "
-            f"rotation {found.rotation:.3f} degrees\nThe dimmest have {found.vignetting:.0%} of "
-            f"the brightest's light\nWrote {output} and {plot}"
-        )
+            f"rotation {found.rotation:.3f} degrees",
+            f"The dimmest have {found.vignetting:.0%} of the brightest's light",
+        ]
+    if fit := found.fit:
+        drawn, fitted = ({key: pair[k] for key, pair in fit.values().items()} for k in (0, 1))
+        facts |= {
+            "drawn": drawn,
+            "fitted": fitted,
+            "black": fit.black,
+            "unexplained": fit.unexplained,
+        }
+        lines.append(describe(fit))
+        if fit.scene is None:
+            lines.append(
+                "Only a frame with detail shows the pupil's phase, so each frame will be fitted "
+                "for it. Give one as --sample to do that once."
+            )
+    print(json.dumps(facts) if as_json else "\n".join([*lines, f"Wrote {output} and {plot}"]))
+
+
+def describe(fit: "Fit") -> str:
+    found = "are as drawn" if fit.is_as_drawn else "were fitted"
+    return f"The optics {found}:\n{fit}"
 
 
 @over_files
@@ -79,9 +112,12 @@ def views(
 
     import sparselens as sl
     from sparselens.io.volumes import write_volume
-    from sparselens.lightfield.simulate import camera_of
+    from sparselens.lightfield.cameras import camera_of
 
-    grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
+    grid, optics = (
+        read_calibration(white, dark, calibration, variable),
+        camera and camera_of(camera),
+    )
 
     def job(file: Path, target: Path, progress: Any) -> None:
         found = sl.views(
@@ -123,9 +159,12 @@ def refocus(
     import sparselens as sl
     from sparselens.io.images import check_writable
     from sparselens.io.volumes import write_volume
-    from sparselens.lightfield.simulate import camera_of
+    from sparselens.lightfield.cameras import camera_of
 
-    grid, optics = read_calibration(white, dark, calibration, variable), camera_of(camera)
+    grid, optics = (
+        read_calibration(white, dark, calibration, variable),
+        camera and camera_of(camera),
+    )
     planes: dict[str, Any] = {"depths": read_range(depths), "shifts": read_range(shifts)}
     if depth_map and (frame.is_dir() or depth_map.resolve() == output.resolve()):
         raise ValueError("--depth-map is for one frame, and needs a file of its own")
@@ -137,8 +176,9 @@ def refocus(
         raw = sl.io.read_image(file, variable)
         found = sl.refocus(raw, calibration=grid, camera=optics, zoom=zoom, **planes)
         if target.suffix.lower() in (".tif", ".tiff", ".npy"):
-            side = optics.sample_um * optics.samples_per_lenslet / zoom
-            write_volume(target, found.stack, (step_of(found.focuses), side) if depths else None)
+            drawn = optics or (grid.fit.drawn if grid and grid.fit else camera_of(None))
+            voxel = step_of(found.focuses), drawn.sample_um * drawn.samples_per_lenslet / zoom
+            write_volume(target, found.stack, voxel if depths else None, planes["depths"])
         else:
             write_visibly(target, found.sharp)
         for own_map in rest[:-1]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from sparselens.cli.batch import Batch, over_files
+from sparselens.cli.captures import Depths, read_range
 from sparselens.cli.options import (
     CameraFile,
     MatrixFile,
@@ -19,7 +20,7 @@ from sparselens.cli.options import (
 from sparselens.cli.outputs import protect
 
 show = Typer(
-    help="Draw a model's atoms or history, or a camera's response.",
+    help="Draw a model's atoms or history, a camera's response, or a volume.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -121,3 +122,26 @@ def response(output: Output, camera: CameraFile = None, matrix: MatrixFile = Non
 
     protect(output, camera, matrix)
     figures.draw_response(output, response_from(camera, matrix).blocks)
+
+
+@show.command()
+def volume(
+    stack: Annotated[Path, Argument(help="A TIFF stack, or a .npy of (depth, height, width).")],
+    output: Output,
+    camera: Annotated[Path | None, Option(help="For the scale, if the file has none.")] = None,
+    depths: Depths = None,
+) -> None:
+    """Draw a volume's projections along its three axes, coloured by depth."""
+    from dataclasses import replace
+
+    from sparselens.io import plots, read_camera, volumes
+
+    protect(output, stack, camera)
+    found = volumes.read_volume(stack)
+    if (planes := read_range(depths)) is not None:
+        if len(planes) != len(found.values):
+            raise ValueError(f"--depths has {len(planes)} planes, but {stack} {len(found.values)}")
+        found = replace(found, depths_um=planes)
+    plots.draw_volume(
+        output, replace(found, side_um=read_camera(camera).sample_um) if camera else found
+    )

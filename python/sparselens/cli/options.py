@@ -63,6 +63,6 @@ def report(error: BaseException, subject: Path | None = None) -> None:
 
 def response_from(camera: Path | None, matrix: Path | None) -> "Response":
     from sparselens.io.images import read_array
-    from sparselens.lightfield.simulate import response_of
+    from sparselens.lightfield.cameras import response_of
 
     return response_of(camera, None if matrix is None else read_array(matrix))

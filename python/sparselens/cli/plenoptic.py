@@ -1,5 +1,7 @@
 """`simulate` and `reconstruct`."""
 
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +14,7 @@ from sparselens.cli.captures import (
     Depths,
     Frame,
     White,
+    describe,
     read_calibration,
     read_range,
     step_of,
@@ -19,6 +22,7 @@ from sparselens.cli.captures import (
 )
 from sparselens.cli.options import (
     CameraFile,
+    Failure,
     Format,
     Image,
     MatrixFile,
@@ -90,7 +94,9 @@ def reconstruct(
     dark: Dark = None,
     calibration: CalibrationFile = None,
     depths: Depths = None,
-    iterations: Annotated[int | None, Option(min=1, help="For a volume.")] = None,
+    iterations: Annotated[
+        int | None, Option(min=1, help="Passes, for a volume. By default it stops by itself.")
+    ] = None,
     variable: Variable = None,
     extension: Format = None,
 ) -> None:
@@ -98,44 +104,47 @@ def reconstruct(
     import numpy as np
 
     import sparselens as sl
+    from sparselens._notes import collecting_notes, note
+    from sparselens.io.images import images_in
     from sparselens.io.volumes import check_volume_path, write_volume
-    from sparselens.lightfield.flat.methods import choose_method
-    from sparselens.lightfield.simulate import is_layered, response_of
+    from sparselens.lightfield.reconstructor import Reconstructor
 
-    optics, planes = _optics(camera, matrix), read_range(depths)
-    loaded, grid = model and sl.load(model), read_calibration(white, dark, calibration, variable)
-    if grid is None and not is_layered(optics, planes):
-        # A wrong method or model fails once, not for each file of a folder.
-        choose_method(method, loaded, response_of(optics, None))
-    threads = batch.threads
+    planes, grid = read_range(depths), read_calibration(white, dark, calibration, variable)
+    optics = _optics(camera, matrix) if camera or matrix else None
+    solver = Reconstructor(optics, grid, planes, method, model, snr, iterations, batch.threads)
+    if sensor.is_dir():
+        # A bad first file is named in its turn, and each frame is then fitted alone.
+        with suppress(*Failure), collecting_notes():
+            solver = solver.fitted_to(_read(images_in(sensor)[0], variable)[0])
+    known = solver.calibration and solver.calibration.fit
+    if known and known is not (grid and grid.fit):
+        print(f"note: {describe(known)}", file=sys.stderr)
 
     def job(file: Path, target: Path, progress: Any) -> None:
         values, like = _read(file, variable)
         if planes is not None:
             check_volume_path(target)
-        result = sl.reconstruct(
-            values,
-            camera=optics,
-            model=loaded,
-            method=method,
-            snr=snr,
-            calibration=grid,
-            depths=planes,
-            iterations=iterations,
-            progress=progress,
-            n_threads=threads,
-        )
+        result = solver(values, progress)
+        if (fit := result.fit) and (grid or not fit.is_as_drawn):
+            table = "" if known and fit.camera == known.camera else f"{describe(fit)}\n"
+            note(
+                UserWarning(
+                    f"{table}Unexplained in the frame, noise included: {result.unexplained:.2%}"
+                )
+            )
         if planes is not None:
-            return write_volume(target, result, (step_of(planes), optics.sample_um))
-        if is_layered(optics, None):
-            like = like.for_bands(np.array(optics.filters.wavelengths_nm))
-        (write_visibly if grid else sl.io.write_image)(target, result, like=like)
+            voxel = step_of(planes), solver.instrument.drawn.sample_um
+            return write_volume(target, result.values, voxel, planes)
+        if solver.is_layered and (filters := solver.instrument.drawn.filters):
+            like = like.for_bands(np.array(filters.wavelengths_nm))
+        is_raw = grid is not None and not grid.is_rectified
+        (write_visibly if is_raw else sl.io.write_image)(target, result.values, like=like)
 
-    batch.for_each_image(sensor, job, extension="tif" if is_layered(optics, planes) else None)
+    batch.for_each_image(sensor, job, extension="tif" if solver.is_layered else None)
 
 
 def _optics(camera: Path | None, matrix: Path | None) -> Any:
-    from sparselens.lightfield.simulate import camera_of
+    from sparselens.lightfield.cameras import camera_of
 
     return camera_of(camera) if matrix is None else response_from(camera, matrix)
 

@@ -25,7 +25,7 @@ def draw_pictures(path: FilePath, pictures: Mapping[str, Floats]) -> None:
         axes.imshow(np.clip(picture, 0, 1), cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.set_axis_off()
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_atoms(path: FilePath, model: Model, count: int) -> None:
@@ -55,7 +55,7 @@ def draw_atoms(path: FilePath, model: Model, count: int) -> None:
         axes.imshow(shown, cmap="gray", interpolation="nearest", aspect="auto")
         axes.set(xlabel="feature", ylabel="atom")
     axes.set_title(f"{len(shown)} of {len(atoms)} atoms")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_history(path: FilePath, model: Model) -> None:
@@ -70,7 +70,7 @@ def draw_history(path: FilePath, model: Model) -> None:
         axes.plot([group.mean() for group in groups], means, marker=".", markersize=3)
         axes.set_ylabel(name)
     panels[-1].set_xlabel("iteration")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_spectra(path: FilePath, truth: Floats, result: Floats, centres: Floats | None) -> None:
@@ -94,7 +94,7 @@ def draw_spectra(path: FilePath, truth: Floats, result: Floats, centres: Floats 
     by_band.set(title="RMS error", ylim=0)
     for axes in (spectra, by_band):
         axes.set_xlabel("band" if centres is None else "wavelength")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_confusion(path: FilePath, counts: list[list[int]], classes: list[str]) -> None:
@@ -108,22 +108,7 @@ def draw_confusion(path: FilePath, counts: list[list[int]], classes: list[str]) 
     axes.set_xticks(range(len(names)), names, rotation=90, parse_math=False)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(xlabel="predicted", ylabel="true", title="Held out")
-    _save(figure, path)
-
-
-def draw_grid(path: FilePath, calibration: Calibration) -> None:
-    """The centres over the white frame, whole and in two corners."""
-    white = np.atleast_3d(calibration.white).mean(axis=2)
-    figure = Figure((12, 8), layout="constrained")
-    panels = figure.subplot_mosaic("AAB;AAC")
-    for name, axes in panels.items():
-        axes.imshow(white, cmap="gray")
-        axes.plot(*calibration.centres.T[::-1], "r+", markersize=2 if name == "A" else 9)
-    (height, width), reach = white.shape, 5 * calibration.pitch
-    panels["A"].set_title(f"Pitch {calibration.pitch:.3f} px, rotation {calibration.rotation:.3f}°")
-    panels["B"].set(xlim=(-0.5, reach), ylim=(reach, -0.5))
-    panels["C"].set(xlim=(width - reach, width - 0.5), ylim=(height - 0.5, height - reach))
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_response(path: FilePath, blocks: Floats) -> None:
@@ -144,7 +129,7 @@ def draw_response(path: FilePath, blocks: Floats) -> None:
     values = np.linalg.svd(blocks[1, 1], compute_uv=False)
     spectrum.loglog(np.arange(1, len(values) + 1), values)
     spectrum.set(title="Singular values, own superpixel", xlabel="index")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def _mosaic(tiles: Floats) -> Floats:
@@ -156,6 +141,6 @@ def _mosaic(tiles: Floats) -> Floats:
     return grid.reshape(-1, columns * padded.shape[2])[:-1, :-1]
 
 
-def _save(figure: Figure, path: FilePath) -> None:
+def save_figure(figure: Figure, path: FilePath) -> None:
     with writing(path) as file:
         figure.savefig(file, format=Path(path).suffix.lstrip(".").lower() or "png", dpi=110)

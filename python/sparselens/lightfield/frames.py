@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import as_image
 from sparselens.io.models import ModelSource, resolved
-from sparselens.lightfield.grid import calibrate, require_alike
-from sparselens.optics import Calibration, Camera, Sensor
+from sparselens.lightfield.grid import find_grid, require_alike
+from sparselens.optics import Calibration, Camera
 
 _MOST_MISFIT = 0.05
 
@@ -20,7 +20,7 @@ def calibration_of(
     if white is not None and source is not None:
         raise ValueError("give a white frame or a calibration, not both")
     if white is not None:
-        return calibrate(white, dark)
+        return find_grid(white, dark)
     calibration = resolved(source)
     if calibration is None and dark is not None:
         raise ValueError("a dark frame needs a white frame or a calibration beside it")
@@ -28,6 +28,8 @@ def calibration_of(
         raise ValueError("the calibration must come from `calibrate`; this is a model")
     if calibration is None or dark is None:
         return calibration
+    if calibration.is_rectified:
+        raise ValueError("dark is for raw frames, but the calibration is for rectified ones")
     offset = as_image(dark, "dark").astype(np.float32)
     require_alike("dark", offset, "white", calibration.white)
     white = calibration.white if calibration.dark.any() else calibration.white - offset
@@ -43,4 +45,9 @@ def as_measured(camera: Camera, calibration: Calibration) -> Camera:
             f"they may differ by {_MOST_MISFIT:.0%}. Is it the right camera file?"
         )
     # Rounded, so that calibrations of one camera share its cached response.
-    return replace(camera, sensor=Sensor(camera.sensor.pixel_um * round(drawn / measured, 3)))
+    pixel = camera.sensor.pixel_um * round(drawn / measured, 3)
+    side = min(int(camera.lenslets.pitch_um / pixel + 0.1), int(measured + 0.02))
+    # The grid has found the centres, so a shift that the file states for rectified frames is gone.
+    sensor = replace(camera.sensor, pixel_um=pixel, superpixel_pixels=side)
+    sensor = replace(sensor, shift_down_pixels=0.0, shift_right_pixels=0.0)
+    return replace(camera, sensor=sensor)

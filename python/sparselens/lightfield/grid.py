@@ -15,7 +15,7 @@ _CLEAR = 12
 """The grid's peaks must stand this many times above the spectrum at their frequency."""
 
 
-def calibrate(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
+def find_grid(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
     """Find the square or hexagonal grid in a picture of an evenly lit field."""
     frame = as_image(white, "white").astype(np.float32)
     offset = np.zeros(1, np.float32) if dark is None else as_image(dark, "dark").astype(np.float32)

@@ -1,37 +1,26 @@
 """`reconstruct`: a picture, a volume or a cube, from a rectified sensor image or a raw frame."""
 
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count, as_image, check_method
+from sparselens._arrays import Floats, as_count, as_image, check_method, check_result
 from sparselens._runtime import thread_count
-from sparselens.inverse.planes import channel_mixing, from_planes
 from sparselens.inverse.tiles import Progress
-from sparselens.io.models import ModelSource
-from sparselens.lightfield.flat.covariance import Covariance
-from sparselens.lightfield.flat.design import filters_of, system_of
-from sparselens.lightfield.flat.exposure import measure_exposure
-from sparselens.lightfield.flat.methods import Method, choose_method
-from sparselens.lightfield.flat.step import LensletInverse, LensletStep
-from sparselens.lightfield.frames import as_measured, calibration_of
-from sparselens.lightfield.noise import fill_invalid, noise_law
-from sparselens.lightfield.rectify import Capture, as_sensor, rectify
-from sparselens.lightfield.simulate import (
-    CameraSource,
-    camera_of,
-    deviation,
-    is_layered,
-    require_superpixels,
-    response_of,
-    superpixels_of,
-)
-from sparselens.lightfield.volume.problem import VOLUME_METHODS, LayeredProblem, layers_of
-from sparselens.optics import Camera, Response
-
-_READ_SHARES = np.array([0.1, 0.4, 1.6])
-"""The variance in the dark, over that which the mean light adds. Each has filters of its own."""
+from sparselens.io.models import ModelSource, resolved
+from sparselens.io.priors import choose_prior
+from sparselens.lightfield.calibrate import with_fit
+from sparselens.lightfield.cameras import CameraSource, deviation, require_superpixels, response_of
+from sparselens.lightfield.flat.in_focus import InFocus
+from sparselens.lightfield.flat.methods import choose_method
+from sparselens.lightfield.frames import calibration_of
+from sparselens.lightfield.instrument import Instrument, Result, instrument_of
+from sparselens.lightfield.picture import recover_picture
+from sparselens.lightfield.rectify import mean_of
+from sparselens.lightfield.volume.likelihood import Views
+from sparselens.lightfield.volume.system import VOLUME_METHODS, layers_of
+from sparselens.optics import Calibration, Camera, Response
 
 
 def reconstruct(
@@ -52,129 +41,158 @@ def reconstruct(
 ) -> Floats:
     """Recover the object, unclipped.
 
+    If the camera as drawn does not explain the frame, its optics are fitted to the frame first,
+    which takes some seconds. For many frames, fit once with `calibrate` and pass its result.
+
     Parameters
     ----------
     sensor : array_like, shape (height, width) or (height, width, channels)
         A raw frame, with `white` or `calibration`; or else a whole number of superpixels each way.
         Three channels are taken as RGB.
-    camera, matrix
-        As for `simulate`. A camera with filters gives a cube.
+    camera : Camera, Response or path of a camera file, optional
+        By default, the one that `calibration` was fitted for, or else the reference camera. A
+        camera with filters gives a cube.
+    matrix : array_like, shape (pixels, samples), optional
+        In place of a camera, the response of one block on its own superpixel.
     model : SparsePrior, LearnedDictionary or path of a model file, optional
         By default, the shipped model of the method.
     method : {"default", "dlis", "wiener", "least-squares"}, optional
         By default, the method of `model`. For a volume, "default" or "richardson-lucy".
     snr : float, optional
         Of a flat picture's sensor image, in dB. By default it is measured.
-    white, dark, calibration : optional
-        The frames that `calibrate` takes, or its result.
+    white, dark : array_like, optional
+        For a raw frame: pictures of an evenly lit field, and without light.
+    calibration : Calibration or path of its file, optional
+        In place of `white`, the result of `calibrate`.
     depths : array_like, optional
-        In µm beyond the focus. The result is then a volume, (depths, height, width).
+        In µm beyond the focus, within the specimen. The result is then a volume.
     iterations : int, optional
-        For a volume. By default 60, or 30 for "richardson-lucy".
+        Passes through the views, for a volume. By default the solver stops by itself, and
+        "richardson-lucy" takes 30.
+    progress : callable, optional
+        For a volume, it is called with the passes done and the passes in all.
+    n_threads : int, optional
+        By default, every available core.
+
+    Returns
+    -------
+    ndarray
+        A picture (height, width[, channels]), a volume (depths, height, width) or a cube (height,
+        width, bands), with the camera's `samples_per_lenslet`.
     """
     camera = camera if matrix is None else response_of(camera, matrix)
-    image, threads = as_image(sensor, "sensor"), thread_count(n_threads)
-    grid, captures = calibration_of(white, dark, calibration), None
-    if iterations is not None and (depths is None or as_count(iterations, "iterations") < 1):
-        raise ValueError("iterations are for a volume, with depths, and must be at least 1")
-    if grid is not None:
-        if grid.hexagonal:
-            raise ValueError(
-                "the grid is hexagonal, and the model is of square lenslets; use refocus"
-            )
-        camera = as_measured(camera_of(camera), grid)
-        captures = rectify(sensor, grid, camera.pixels_per_lenslet)
+    grid = calibration_of(white, dark, calibration)
+    job = Reconstructor(camera, grid, depths, method, model, snr, iterations, n_threads)
+    return job(sensor, progress).values
 
-    if is_layered(camera, depths):
-        optics = camera_of(camera)
-        method = check_method(method, VOLUME_METHODS[: 1 if depths is None else 2])
-        if image.shape[2:] not in ((), (1,)) or snr is not None:
-            raise ValueError("a volume or a cube needs a grey frame, and measures its own noise")
-        capture = captures[0] if captures else _as_capture(image, optics)
-        problem = LayeredProblem(
-            optics, layers_of(optics, depths), capture.values.shape[:2], threads
-        )
-        views, valid = problem.views_of(capture, grid is not None)
-        if depths is None:
-            result = np.moveaxis(problem.at_full_size(problem.cube(views, valid, model)), 0, 2)
+
+@dataclass(frozen=True)
+class Reconstructor:
+    """The options of `reconstruct`, checked once. Call it on each frame."""
+
+    camera: CameraSource
+    calibration: Calibration | None
+    depths: ArrayLike | None = None
+    method: str | None = None
+    model: ModelSource = None
+    snr: float | None = None
+    iterations: int | None = None
+    n_threads: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "model", resolved(self.model))
+        if self.iterations is not None and self.depths is None:
+            raise ValueError("iterations are for a volume; give depths, or leave them out")
+        if self.iterations is not None and as_count(self.iterations, "iterations") < 1:
+            raise ValueError(f"iterations must be at least 1; got {self.iterations}")
+        if not self.is_layered:
+            choose_method(self.method, self.model, self._response)
+            return
+        kind = "cube" if self.depths is None else "volume"
+        if self.snr is not None:
+            raise ValueError(f"snr is for a flat picture; a {kind} measures its own noise")
+        check_method(self.method, VOLUME_METHODS[: 1 if self.depths is None else 2])
+        layers_of(self.instrument.camera, self.depths)
+
+    @property
+    def instrument(self) -> Instrument:
+        return instrument_of(self.camera, self.calibration)
+
+    @property
+    def is_layered(self) -> bool:
+        return self.depths is not None or (self._has_optics and bool(self.instrument.drawn.filters))
+
+    def __call__(self, sensor: ArrayLike, progress: Progress | None = None) -> Result:
+        frame, threads = as_image(sensor, "sensor"), thread_count(self.n_threads)
+        if self.is_layered:
+            result = self._layers(frame, threads, progress)
+            return replace(result, values=result.values.astype(frame.dtype, copy=False))
+        method = choose_method(self.method, self.model, self._response)
+        if self._has_optics:
+            result = recover_picture(self.instrument, frame, method, self.snr, threads)
         else:
-            result = problem.at_full_size(
-                problem.volume(views, valid, method, model, iterations, progress)
-            )
-        return result.astype(image.dtype, copy=False)
+            require_superpixels(frame, self._response.superpixel_size)
+            noise = None if self.snr is None else deviation(frame, self.snr)
+            solve = InFocus(np.atleast_3d(frame), self._response, method, noise, threads)
+            result = Result(solve.finish(is_doubtful=solve.is_wrong))
+        picture = result.values if frame.ndim == 3 else result.values[..., 0]
+        return replace(result, values=picture.astype(frame.dtype, copy=False))
 
-    response = response_of(camera, None)
-    chosen, dtype = choose_method(method, model, response), image.dtype
-    if captures:
-        planes, response = whitened(captures, response)
-        image = planes if image.ndim == 3 else planes[..., 0]
-    require_superpixels(image, response.superpixel_size)
-    noise = None if snr is None else deviation(image, snr)
+    def fitted_to(self, sensor: ArrayLike) -> "Reconstructor":
+        """With a calibration that spares later frames the fit, if this frame needs one."""
+        from sparselens.lightfield.layered import fitted_to_layers
 
-    def solve(plane: Floats) -> Floats:
-        return _solve_plane(plane, response, chosen, noise, threads, grid is not None)
+        if not self._has_optics or (self.instrument.saved and self.instrument.saved.scene):
+            return self
+        instrument, frame = self.instrument, as_image(sensor, "sensor")
+        threads, fit = thread_count(self.n_threads), None
+        if self.is_layered:
+            capture = mean_of(instrument.captures(frame))
+            if not (fit := instrument.white_fit(capture, with_far=False)).is_as_drawn:
+                fit = fitted_to_layers(instrument, capture, fit, threads)
+        else:
+            fit = self(frame).fit
+        if fit is None or fit.scene is None:
+            return self
+        return replace(self, camera=instrument.drawn, calibration=with_fit(instrument.grid, fit))
 
-    if image.ndim == 2:
-        return solve(image).astype(dtype, copy=False)
-    if image.shape[2] != 3:
-        return np.stack([solve(plane) for plane in np.moveaxis(image, 2, 0)], 2, dtype=dtype)
-    solved = [solve(np.einsum("ijc,c->ij", image, mix)) for mix in channel_mixing(3)]
-    return from_planes(np.array(solved)).astype(dtype, copy=False)
+    @property
+    def _has_optics(self) -> bool:
+        return not isinstance(self.camera, Response) or self.calibration is not None
 
-
-def whitened(captures: list[Capture], response: Response) -> tuple[Floats, Response]:
-    """The sensor image and the response, weighted so that all pixels are equally noisy."""
-    flat = [capture.flattened(response.white.astype(np.float32)) for capture in captures]
-    gain, base = noise_law(flat[len(flat) // 2], captures[len(flat) // 2].valid)
-    photons = gain * max(float(np.mean(flat)), 0) + 1e-30
-    weights = np.ones(len(response.white))
-    if base < 2 * _READ_SHARES[-1] * photons:
-        share = _READ_SHARES[np.argmin(np.abs(np.log(_READ_SHARES * photons / (base + 1e-30))))]
-        weights = np.sqrt((1 + share) / (response.white / response.white.mean() + share))
-        response = response.weighted(weights)
-    planes = [
-        fill_invalid(
-            values * np.float32(weights),
-            capture.valid,
-            system_of(response),
-            (photons + base) ** 0.5,
+    @property
+    def _response(self) -> Response:
+        return (
+            self.instrument.camera.response()
+            if self._has_optics
+            else response_of(self.camera, None)
         )
-        for values, capture in zip(flat, captures, strict=True)
-    ]
-    return np.dstack([as_sensor(plane) for plane in planes]), response
 
+    def _layers(self, frame: Floats, threads: int, progress: Progress | None) -> Result:
+        from sparselens.lightfield.cube import recover_cube
+        from sparselens.lightfield.layered import recover_layers
+        from sparselens.lightfield.volume.recover import recover_volume
 
-def _as_capture(image: Floats, camera: Camera) -> Capture:
-    values = superpixels_of(image.reshape(image.shape[:2]), camera.pixels_per_lenslet)
-    return Capture(values, values, np.ones(values.shape, bool))
+        if frame.shape[2:] not in ((), (1,)):
+            option = "a camera with filters" if self.depths is None else "depths"
+            raise ValueError(
+                f"with {option}, the frame must be grey; it has {frame.shape[2]} channels"
+            )
+        instrument = self.instrument
+        (capture,) = instrument.captures(frame)
+        layers, samples = (
+            layers_of(instrument.camera, self.depths),
+            instrument.drawn.samples_per_lenslet,
+        )
+        check_result(len(layers), *(n * samples for n in capture.values.shape[:2]))
+        prior = choose_prior(None, self.model, threads, 3)
 
+        def solve(views: Views, camera: Camera) -> tuple[Floats, Floats]:
+            if self.depths is None:
+                return recover_cube(views, camera, prior, threads)
+            denoiser = None if self.method == "richardson-lucy" else prior(frame, 0)
+            return recover_volume(
+                views, camera, layers, denoiser, self.iterations, threads, progress
+            )
 
-def _solve_plane(
-    plane: Floats,
-    response: Response,
-    method: Method,
-    noise: float | None,
-    threads: int,
-    is_real: bool,
-) -> Floats:
-    plane = np.ascontiguousarray(plane, np.float32)
-    size = response.superpixel_size
-    grid = (plane.shape[0] // size, plane.shape[1] // size)
-    exposure = measure_exposure(plane, system_of(response), noise, threads, is_real)
-
-    def inverse_for(dark_outside: bool) -> LensletInverse:
-        return _inverse(response, exposure.level, method.covariance, dark_outside, min(grid) == 1)
-
-    step = LensletStep(plane, grid, exposure, inverse_for, threads)
-    del plane
-    method.refine(step)
-    step.estimate *= exposure.contrast
-    return step.estimate
-
-
-@lru_cache(maxsize=8)
-def _inverse(
-    response: Response, level: int, covariance: Covariance, dark_outside: bool, thin: bool
-) -> LensletInverse:
-    filters = filters_of(response, level, covariance, dark_outside=dark_outside, thin=thin)
-    return LensletInverse(filters, system_of(response).noise_at(level))
+        return recover_layers(instrument, capture, solve, threads)

@@ -1,6 +1,7 @@
 """From a raw frame to superpixels side by side, with the faults of its sensor marked."""
 
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Array, Floats, as_image, from_blocks
 from sparselens._notes import note
 from sparselens.lightfield.grid import require_alike
+from sparselens.lightfield.white_field import WhiteField
 from sparselens.optics import Calibration
 
 _LEAST_OFFSET = 0.012
@@ -24,59 +26,66 @@ class Capture:
     """Arrays of (rows, columns, side**2): the superpixels of one channel."""
 
     values: Floats
-    white: Floats
+    """For a raw frame, as a share of the white frame's."""
     valid: Array
-
-    @property
-    def side(self) -> int:
-        return round(self.values.shape[2] ** 0.5)
-
-    def flattened(self, pattern: Floats) -> Floats:
-        """The values over the white frame, times `pattern`: the superpixel of an object of ones."""
-        from scipy.ndimage import gaussian_filter
-
-        gains = self.white.mean(axis=2, keepdims=True)
-        gains = np.maximum(gains, 0.02 * gains.max())
-        typical = np.median(self.white / gains, axis=(0, 1))
-        typical = np.maximum(typical, 0.02 * typical.max())
-        # Dust and a clipped pupil are kept, but not the white frame's own noise.
-        rest = (self.white / gains - typical).reshape(*gains.shape[:2], self.side, self.side)
-        rest = gaussian_filter(rest, 0.8, axes=(2, 3)).reshape(self.white.shape)
-        noise = 5 * np.median(np.abs(rest), axis=(0, 1))
-        white = np.maximum(typical + rest - np.clip(rest, -noise, noise), 0.2 * typical)
-        return self.values / (gains * white) * pattern
+    offset: float = 0.0
+    """A constant that was taken from both frames, as a share of the white one's mean."""
 
 
-def rectify(
-    raw: ArrayLike, calibration: Calibration, side: int, step: float = 1.0
-) -> list[Capture]:
-    """Each channel's superpixels, of `side` samples that lie `step` pixels apart."""
-    from scipy.ndimage import gaussian_filter, map_coordinates
+class Rectifier:
+    """Cuts raw frames into superpixels of `side` samples that lie `step` pixels apart.
 
-    frame = as_image(raw, "raw").astype(np.float32)
-    require_alike("raw", frame, "white", calibration.white)
-    centres = superpixel_centres(calibration)
-    right = calibration.basis[1] / np.linalg.norm(calibration.basis[1])
-    offsets = (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2) * step
-    offsets = offsets @ np.array([[right[1], -right[0]], right])
-    places = np.moveaxis(centres[:, :, None].astype(np.float32) + offsets.astype(np.float32), 3, 0)
-    darks = np.broadcast_to(calibration.dark, frame.shape)
+    What depends on the calibration alone is done once, here.
+    """
 
-    def sampled(plane: Floats, order: int) -> Floats:
-        plane = gaussian_filter(plane, 0.4 * step) if step > 1.5 else plane
-        return map_coordinates(plane, places, order=order, mode="nearest")
+    def __init__(self, calibration: Calibration, side: int, step: float = 1.0) -> None:
+        self.calibration, self.step = calibration, step
+        centres = superpixel_centres(calibration)
+        right = calibration.basis[1] / np.linalg.norm(calibration.basis[1])
+        offsets = (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2) * step
+        offsets = offsets @ np.array([[right[1], -right[0]], right])
+        self.places = np.float32(centres.transpose(2, 0, 1)[..., None] + offsets.T[:, None, None])
+        self.darks = _channels(np.broadcast_to(calibration.dark, calibration.white.shape))
+        self.faults, self.whites = [], []
+        for white, dark in zip(_channels(calibration.white), self.darks, strict=True):
+            around = _median_around(white, white < 0.3 * sum(_around(white)) / 8)
+            dead = (white < 0.3 * around) & (around > 0.3 * white.mean())
+            faulty = dead | _lone(white)
+            if calibration.dark.size > 1:
+                faulty |= _lone(np.ascontiguousarray(dark))
+            self.faults.append(faulty)
+            self.whites.append(WhiteField(self._sampled(_median_around(white, faulty), 3)))
 
-    captures = []
-    stacks = (np.moveaxis(np.atleast_3d(x), 2, 0) for x in (frame, calibration.white, darks))
-    for values, white, dark in zip(*stacks, strict=True):
-        saturated = _saturated(values)
-        values, white, faulty = _mended(values - dark, white, dark)
-        valid = sampled((faulty | saturated).astype(np.float32), 1) < 0.05 / step**2 + 0.2 * (
-            step > 1.5
-        )
-        capture = Capture(sampled(values, 3), sampled(white, 3), valid)
-        captures.append(_without_offset(capture, float(np.mean(dark))))
-    return captures
+    def __call__(self, raw: ArrayLike) -> list[Capture]:
+        """Each channel's superpixels."""
+        frame = as_image(raw, "raw").astype(np.float32)
+        require_alike("raw", frame, "white", self.calibration.white)
+        captures, step = [], self.step
+        for plane, dark, faulty, white in zip(
+            _channels(frame), self.darks, self.faults, self.whites, strict=True
+        ):
+            values = plane - dark
+            faulty = faulty | _lone(values)
+            values = self._sampled(_median_around(values, faulty), 3)
+            offset = _offset(values, white.pattern, float(np.mean(dark)))
+            share, white = offset / float(white.pattern.mean()), white.less(offset)
+            valid = white.lit
+            if (lost := faulty | _saturated(plane)).any():
+                touched = self._sampled(lost.astype(np.float32), 1)
+                valid = valid & (touched < 0.05 / step**2 + 0.2 * (step > 1.5))
+            captures.append(Capture(white.divided(values - offset), valid, share))
+        return captures
+
+    def _sampled(self, plane: Floats, order: int) -> Floats:
+        from scipy.ndimage import gaussian_filter, map_coordinates
+
+        plane = gaussian_filter(plane, 0.4 * self.step) if self.step > 1.5 else plane
+        return map_coordinates(plane, self.places, order=order, mode="nearest")
+
+
+@lru_cache(maxsize=2)
+def rectifier_of(calibration: Calibration, side: int, step: float = 1.0) -> Rectifier:
+    return Rectifier(calibration, side, step)
 
 
 def superpixel_centres(calibration: Calibration) -> Floats:
@@ -102,6 +111,14 @@ def superpixel_centres(calibration: Calibration) -> Floats:
     raise ValueError("the white frame has no whole, lit superpixel")
 
 
+def mean_of(captures: list[Capture]) -> Capture:
+    """The channels as one."""
+    if len(captures) == 1:
+        return captures[0]
+    values, valid, offsets = zip(*(vars(one).values() for one in captures), strict=True)
+    return Capture(np.mean(values, 0), np.all(valid, 0), float(np.mean(offsets)))
+
+
 def as_sensor(superpixels: Floats) -> Floats:
     return from_blocks(superpixels, round(superpixels.shape[2] ** 0.5))
 
@@ -112,36 +129,38 @@ def _saturated(values: Floats) -> Array:
     return top & (values.max() == 1 or 8 < np.count_nonzero(top) < values.size)
 
 
-def _mended(values: Floats, white: Floats, dark: Floats) -> tuple[Floats, Floats, Array]:
+def _channels(frame: Floats) -> Floats:
+    return np.moveaxis(np.atleast_3d(frame), 2, 0)
+
+
+def _around(plane: Floats) -> list[Floats]:
+    """The plane, moved to each of a pixel's eight neighbours."""
+    padded, (height, width) = np.pad(plane, 1, "reflect"), plane.shape
+    return [padded[i : i + height, j : j + width] for i, j in np.ndindex(3, 3) if (i, j) != (1, 1)]
+
+
+def _median_around(plane: Floats, where: Array) -> Floats:
+    """The plane, with the median of their neighbours in place of these pixels."""
+    mended = plane.copy()
+    mended[where] = np.median([moved[where] for moved in _around(plane)], axis=0)
+    return mended
+
+
+def _lone(plane: Floats) -> Array:
     """Hot and dead pixels are those that stand far outside the range of their neighbours."""
-    from scipy.ndimage import maximum_filter, median_filter, minimum_filter
-
-    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], bool)
-
-    def lone(plane: Floats) -> Array:
-        low, high = (
-            f(plane, footprint=ring, mode="mirror") for f in (minimum_filter, maximum_filter)
-        )
-        spread = high - low
-        slack = 1.5 * spread + 2 * np.median(spread[::3, ::3]) + 0.004 * np.abs(plane).max()
-        return (plane > high + slack) | (plane < low - slack)
-
-    around = median_filter(white, 3)
-    dead = (white < 0.3 * around) & (around > 0.3 * white.mean())
-    faulty = dead | lone(values) | lone(white) | lone(np.ascontiguousarray(dark))
-    if faulty.any():
-        values, white = np.where(faulty, [median_filter(values, 3), around], [values, white])
-    return values, white, faulty
+    low, high = (reduce(extreme, _around(plane)) for extreme in (np.minimum, np.maximum))
+    spread = high - low
+    slack = 1.5 * spread + 2 * np.median(spread[::3, ::3]) + 0.004 * np.abs(plane).max()
+    return (plane > high + slack) | (plane < low - slack)
 
 
-def _without_offset(capture: Capture, dark: float) -> Capture:
+def _offset(values: Floats, pattern: Floats, dark: float) -> float:
     """Each superpixel should be a multiple of the white one. A constant beside it is an offset."""
-    pattern = capture.white.mean(axis=(0, 1))
     dim, bright = pattern <= np.percentile(pattern, 10), pattern >= np.percentile(pattern, 50)
-    low, high = (capture.values[..., part].mean(axis=2) for part in (dim, bright))
+    low, high = (values[..., part].mean(axis=2) for part in (dim, bright))
     share = pattern[dim].mean() / pattern[bright].mean()
     if not share < 0.5:
-        return capture
+        return 0.0
     # The white frame has the same offset, which hides it where the scene is as bright.
     intercepts = (low - share * high) / (1 - share)
     shown = 1 - (high - intercepts) / pattern[bright].mean()
@@ -149,13 +168,13 @@ def _without_offset(capture: Capture, dark: float) -> Capture:
     offset = float(np.median(offsets))
     agreed = np.mean(offsets * offset > 0) > 0.8
     if not agreed or abs(offset) < _LEAST_OFFSET * np.abs(high).mean() or offset > 0 < dark:
-        return capture
+        return 0.0
     if dark:
         message = (
-            f"the dark frame is brighter than the data: {np.mean(capture.values < 0):.1%} of the "
+            f"the dark frame is brighter than the data: {np.mean(values < 0):.1%} of the "
             f"pixels lie below it. It was lowered by {-offset / dark:.0%} of its mean, to fit them"
         )
     else:
         message = f"there is no dark frame, so an offset of {offset:.3g} was fitted and removed"
     note(CaptureWarning(message), stacklevel=4)
-    return Capture(capture.values - offset, capture.white - offset, capture.valid)
+    return offset

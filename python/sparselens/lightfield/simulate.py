@@ -1,17 +1,24 @@
 """`simulate`, and what every plenoptic job needs to know of a camera."""
 
-from os import PathLike
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_image, to_blocks
 from sparselens._runtime import thread_count
-from sparselens.io.cameras import read_camera
-from sparselens.lightfield.volume.problem import layers_of, simulate_layers
-from sparselens.optics import Camera, Response
+from sparselens.lightfield.cameras import (
+    CameraSource,
+    camera_of,
+    deviation,
+    is_layered,
+    response_of,
+)
+from sparselens.lightfield.rectify import as_sensor
+from sparselens.lightfield.volume.operator import as_planes
+from sparselens.lightfield.volume.system import LayeredSystem, Layout, layers_of, resampled
+from sparselens.optics import Camera
+from sparselens.optics.psf import Layer
 
-CameraSource = Camera | Response | str | PathLike[str] | None
+_MOST_SAMPLES = 12
 
 
 def simulate(
@@ -50,7 +57,7 @@ def simulate(
             scene if depths is None or scene.ndim == 2 else np.moveaxis(scene, 0, 2)
         )
         stack = np.moveaxis(crop_to_blocks(cube, optics.samples_per_lenslet), 2, 0)
-        sensor = simulate_layers(stack, optics, layers_of(optics, depths), thread_count(n_threads))
+        sensor = _of_layers(stack, optics, layers_of(optics, depths), thread_count(n_threads))
     else:
         response = response_of(camera, matrix)
         planes = np.moveaxis(np.atleast_3d(crop_to_blocks(scene, response.block_size)), 2, 0)
@@ -65,47 +72,25 @@ def simulate(
     return sensor.astype(scene.dtype, copy=False)
 
 
+def _of_layers(stack: Floats, camera: Camera, layers: tuple[Layer, ...], threads: int) -> Floats:
+    """The rectified sensor image of (layers, height, width), which is whole lenslets."""
+    if len(stack) != len(layers):
+        raise ValueError(f"the object has {len(stack)} layers, but there are {len(layers)} to fill")
+    full = camera.samples_per_lenslet
+    samples, rows, columns = min(full, _MOST_SAMPLES), *(n // full for n in stack.shape[1:])
+    layout = Layout(camera, layers, (samples,) * len(layers), camera.pixels_per_lenslet)
+    system = LayeredSystem(layout, (rows, columns), threads)
+    planes = system.even(0)
+    for layer, picture in zip(system.layers(planes), stack, strict=True):
+        layer[:, :rows, :columns] = as_planes(resampled(picture, samples, full), samples) * full**2
+    return as_sensor(np.moveaxis(system.subsets[0].forward(planes), 0, 2))
+
+
 def one_value_a_lenslet(sensor: Floats) -> Floats:
     """What ray optics gives for the reference camera: each superpixel's total, over its block."""
     response = Camera.reference().response()
     totals = to_blocks(sensor, response.superpixel_size).sum(axis=2) / response.blocks.sum()
     return np.kron(totals, np.ones((response.block_size, response.block_size)))
-
-
-def response_of(camera: CameraSource, matrix: ArrayLike | None) -> Response:
-    if matrix is not None:
-        if camera is not None:
-            raise ValueError("give a camera or a matrix, not both")
-        return Response.from_matrix(matrix)
-    return camera if isinstance(camera, Response) else camera_of(camera).response()
-
-
-def camera_of(camera: CameraSource, matrix: ArrayLike | None = None) -> Camera:
-    if matrix is not None or isinstance(camera, Response):
-        raise ValueError("raw frames, views and depths need a camera's optics, not only a matrix")
-    if camera is None:
-        return Camera.reference()
-    return camera if isinstance(camera, Camera) else read_camera(camera)
-
-
-def is_layered(camera: CameraSource, depths: ArrayLike | None) -> bool:
-    return depths is not None or bool(
-        not isinstance(camera, Response) and camera_of(camera).filters
-    )
-
-
-def require_superpixels(image: Floats, size: int) -> None:
-    if image.shape[0] % size or image.shape[1] % size:
-        raise ValueError(
-            f"the sensor image is {image.shape[0]} pixels high and {image.shape[1]} wide, which is "
-            f"not a whole number of this camera's superpixels of {size}x{size}; "
-            "a raw frame needs its white frame"
-        )
-
-
-def superpixels_of(plane: Floats, size: int) -> Floats:
-    require_superpixels(plane, size)
-    return to_blocks(plane.astype(np.float32, copy=False), size)
 
 
 def crop_to_blocks(image: Floats, size: int) -> Floats:
@@ -121,9 +106,3 @@ def crop_to_blocks(image: Floats, size: int) -> Floats:
 def crop_centre(image: Floats, height: int, width: int) -> Floats:
     top, left = (image.shape[0] - height) // 2, (image.shape[1] - width) // 2
     return image[top : top + height, left : left + width]
-
-
-def deviation(sensor: Floats, snr: float) -> float:
-    if not snr > -100:
-        raise ValueError(f"snr must be a number of dB above -100; got {snr}")
-    return float(np.sqrt(np.mean(np.square(sensor, dtype=np.float64))) * 10 ** (-snr / 20))

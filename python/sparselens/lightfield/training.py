@@ -17,8 +17,8 @@ from sparselens.learn.pictures import (
     training_pictures,
 )
 from sparselens.learn.training import steps_left
+from sparselens.lightfield.cameras import CameraSource, response_of
 from sparselens.lightfield.flat.methods import check_camera
-from sparselens.lightfield.simulate import CameraSource, response_of
 from sparselens.optics import Response
 
 DEFAULT_STEPS = {"dlis": 100, "default": 2000}

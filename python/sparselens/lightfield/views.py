@@ -16,9 +16,9 @@ from sparselens._arrays import (
 )
 from sparselens.inverse.resampling import interpolated
 from sparselens.io.models import ModelSource
+from sparselens.lightfield.cameras import CameraSource, camera_of, superpixels_of
 from sparselens.lightfield.frames import as_measured, calibration_of
-from sparselens.lightfield.rectify import rectify
-from sparselens.lightfield.simulate import CameraSource, camera_of, superpixels_of
+from sparselens.lightfield.rectify import rectifier_of
 from sparselens.optics import Calibration, Camera
 
 _VIEWS, _MOST_PLANES = 9, 512
@@ -93,6 +93,10 @@ def refocus(
     if depths is not None and shifts is not None:
         raise ValueError("give depths or shifts, not both")
     grid = calibration_of(white, dark, calibration)
+    if grid and grid.fit and camera is None:
+        camera = grid.fit.drawn
+    if depths is not None and grid and camera is None:
+        raise ValueError("depths are in µm, and so need a camera; give its file, or use shifts")
     field = light_field(frame, grid, camera, _VIEWS)
     given = depths if depths is not None else _SHIFTS if shifts is None else shifts
     focuses = np.ravel(as_real(given, "the focuses")).astype(float)
@@ -103,7 +107,12 @@ def refocus(
     if depths is None:
         slopes = focuses / max(np.linalg.norm(field.offsets(), axis=1).max(), 1)
     else:
-        optics = camera_of(camera) if grid is None else as_measured(camera_of(camera), grid)
+        optics = camera_of(camera)
+        optics.require_depths()
+        if grid and grid.fit and grid.fit.drawn == optics:
+            optics = grid.fit.camera
+        elif grid and not grid.is_rectified:
+            optics = as_measured(optics, grid)
         slopes = np.array([optics.slope(depth) for depth in focuses])
 
     planes, costs = zip(*(focused(field, slope, zoom) for slope in slopes), strict=True)
@@ -138,14 +147,16 @@ def light_field(
 ) -> LightField:
     if not 1 <= as_count(count, "count") <= 101:
         raise ValueError(f"count must be from 1 to 101; got {count}")
-    if calibration is None:
+    if calibration and calibration.fit and camera is None:
+        camera = calibration.fit.drawn
+    if calibration is None or calibration.is_rectified:
         return _of_rectified(as_image(frame, "frame"), camera_of(camera), count)
     check_result(count, count, len(calibration.centres))
     step = calibration.pitch / count
-    captures = rectify(frame, calibration, count, step)
-    pattern = captures[0].white.mean(axis=(0, 1))
+    rectifier = rectifier_of(calibration, count, step)
+    pattern = rectifier.whites[0].pattern
     lit = pattern > _LIT * pattern.max()
-    values = np.stack([capture.flattened(lit.astype(np.float32)) for capture in captures], axis=3)
+    values = np.stack([capture.values * lit for capture in rectifier(frame)], axis=3)
     if calibration.hexagonal:
         # Every other row lies half a lenslet to the right.
         values[::2], values[1::2] = (_shifted(values[k::2], 1, 0.25 - k / 2, 1) for k in (0, 1))

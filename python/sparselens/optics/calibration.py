@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sparselens._arrays import Array, Floats
+from sparselens.optics.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,16 @@ class Calibration:
     about: dict[str, Any] = field(default_factory=dict)
 
     EXACT: ClassVar = ("origin", "basis")
+
+    @cached_property
+    def fit(self) -> Fit | None:
+        """The fitted optics, if `calibrate` was given a camera."""
+        return Fit.from_dict(self.about["fit"]) if "fit" in self.about else None
+
+    @property
+    def is_rectified(self) -> bool:
+        """Whether it is for frames that are already rectified, and so has no white frame."""
+        return not self.white.size
 
     @property
     def pitch(self) -> float:

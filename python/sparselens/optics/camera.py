@@ -1,21 +1,27 @@
 """A plenoptic camera or microscope, with the object in focus on the lenslet array."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import MISSING, asdict, dataclass, field, fields, is_dataclass, replace
 from functools import lru_cache
-from math import floor, isfinite, pi, sqrt
+from math import floor, inf, isfinite, pi, sqrt
 from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Array, Floats
 from sparselens._cache import cached
-from sparselens.optics.diffraction import Geometry, distinct_blocks
-from sparselens.optics.response import Response, check_block_shape, mirrored_blocks
+from sparselens.optics.diffraction import Geometry, all_blocks, distinct_blocks, gauss_legendre
+from sparselens.optics.response import Response, check_block_shape
 
 _MOST_SPOT_CYCLES = 24
 _MOST_FRESNEL_NUMBER = 250
+MOST_REACH = 40
+"""The largest radius of a point's blur, in lenslets."""
+_DRY = 1.1
+"""An immersion index below this is air's."""
+_GRAZING = 0.97
+"""The sine of the steepest ray in a specimen that is modelled."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +70,14 @@ class Objective:
     numerical_aperture: float
     immersion_index: float
     tube_lens_mm: float
+    sample_index: float | None = None
+    """The specimen's refractive index, in which depths are measured. By default the immersion's."""
 
     def check(self) -> None:
         if self.numerical_aperture >= self.immersion_index:
             raise ValueError("objective.numerical_aperture must be below objective.immersion_index")
+        if self.sample_index is not None and not 1 <= self.sample_index <= 3:
+            raise ValueError(f"objective.sample_index must be from 1 to 3; got {self.sample_index}")
 
     @property
     def curvature(self) -> float:
@@ -75,20 +85,29 @@ class Objective:
 
     @property
     def image_aperture(self) -> float:
-        return self.numerical_aperture / self.magnification
+        return self._aperture / self.magnification
 
     def pupil(self, radius: Floats) -> Floats:
         """The Debye integral's weight under the sine condition: one over the root of a cosine."""
-        return (1 - (radius * self.numerical_aperture / self.immersion_index) ** 2) ** -0.25
+        return (1 - (radius * self._aperture / self._index) ** 2) ** -0.25
 
     def delay(self, radius: Floats, depth: float) -> Floats:
-        index = self.immersion_index
-        return depth * (np.sqrt(index**2 - (radius * self.numerical_aperture) ** 2) - index)
+        return depth * (np.sqrt(self._index**2 - (radius * self._aperture) ** 2) - self._index)
+
+    @property
+    def _index(self) -> float:
+        return self.sample_index or self.immersion_index
+
+    @property
+    def _aperture(self) -> float:
+        """Light from within a specimen cannot leave it beyond the critical angle."""
+        is_rarer = self._index < self.immersion_index
+        return min(self.numerical_aperture, _GRAZING * self._index if is_rarer else inf)
 
 
 @dataclass(frozen=True)
 class Lenslets:
-    """Square lenslets, with the sensor one focal length behind them."""
+    """Square lenslets."""
 
     pitch_um: float
     focal_length_mm: float
@@ -96,7 +115,35 @@ class Lenslets:
 
 @dataclass(frozen=True)
 class Sensor:
+    """The pixels behind the lenslets."""
+
     pixel_um: float
+    distance_mm: float | None = None
+    """From the lenslets. By default, their focal length."""
+    crosstalk_down_pixels: float = field(default=0.0, metadata={"range": (0, 3)})
+    """The standard deviation of the blur between pixels, along a column."""
+    crosstalk_right_pixels: float = field(default=0.0, metadata={"range": (0, 3)})
+    shift_down_pixels: float = field(default=0.0, metadata={"range": (-5, 5)})
+    """How far the pupil's image lies below the middle of a rectified superpixel."""
+    shift_right_pixels: float = field(default=0.0, metadata={"range": (-5, 5)})
+    superpixel_pixels: int | None = None
+    """The side of a rectified superpixel. By default, the whole pixels behind a lenslet."""
+
+
+@dataclass(frozen=True)
+class Aberration:
+    """How the pupil differs from a perfect one. Its radius r is 1 at the rim."""
+
+    defocus_waves: float = field(default=0.0, metadata={"range": (-10, 10)})
+    """Times r**2. It has the sign of the depth of an object that would give the same blur."""
+    spherical_waves: float = field(default=0.0, metadata={"range": (-10, 10)})
+    """Times r**4 - r**2, which leaves the plane of best focus where it was."""
+    rim_transmission: float = field(default=1.0, metadata={"range": (0.01, 10)})
+    """Of the light, at the rim over that at the centre. It follows a Gaussian between them."""
+
+    def waves(self, radius: Floats) -> Floats:
+        """The path that it takes away, as a point beyond the focus does."""
+        return self.defocus_waves * radius**2 + self.spherical_waves * (radius**4 - radius**2)
 
 
 @dataclass(frozen=True)
@@ -119,6 +166,7 @@ class Filters:
 
 
 _SECTIONS = {
+    "aberration": Aberration,
     "filters": Filters,
     "main_lens": MainLens,
     "objective": Objective,
@@ -138,9 +186,12 @@ class Camera:
     main_lens: MainLens | None = None
     objective: Objective | None = None
     filters: Filters | None = None
+    aberration: Aberration = Aberration()
 
     def __post_init__(self) -> None:
-        _check_positive(self, "")
+        _check_numbers(self, "")
+        if (self.sensor.superpixel_pixels or 1) % 1:
+            raise ValueError("sensor.superpixel_pixels must be a whole number")
         if self.samples_per_lenslet != int(self.samples_per_lenslet):
             raise ValueError("samples_per_lenslet must be a whole number")
         object.__setattr__(self, "samples_per_lenslet", int(self.samples_per_lenslet))
@@ -163,6 +214,10 @@ class Camera:
         """Make a camera from the contents of a camera file."""
         return _build(cls, table, "")
 
+    def to_dict(self) -> dict[str, Any]:
+        """The contents of its camera file."""
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+
     @property
     def lens(self) -> MainLens | Objective:
         lenses = [lens for lens in (self.main_lens, self.objective) if lens is not None]
@@ -172,8 +227,14 @@ class Camera:
 
     @property
     def pixels_per_lenslet(self) -> int:
-        """The side of a superpixel: the whole pixels that fit behind a lenslet."""
-        return floor(self.lenslets.pitch_um / self.sensor.pixel_um + 1e-6)
+        """The side of a rectified superpixel."""
+        behind = floor(self.lenslets.pitch_um / self.sensor.pixel_um + 1e-6)
+        return int(self.sensor.superpixel_pixels or behind)
+
+    @property
+    def distance_mm(self) -> float:
+        """From the lenslets to the sensor."""
+        return self.sensor.distance_mm or self.lenslets.focal_length_mm
 
     def response(self) -> Response:
         """The response of a block of the object on the 3x3 superpixels around it."""
@@ -182,21 +243,70 @@ class Camera:
     @property
     def pitch_in_pixels(self) -> float:
         """How far apart the superpixels lie on a raw frame."""
-        stretch = 1 + 1e3 * self.lenslets.focal_length_mm * self.lens.curvature
+        stretch = 1 + 1e3 * self.distance_mm * self.lens.curvature
         return self.lenslets.pitch_um * stretch / self.sensor.pixel_um
+
+    def opened(self, factor: float) -> "Camera":
+        """The camera with this many times the aperture."""
+        lens, objective = self.main_lens, self.objective
+        return replace(
+            self,
+            main_lens=lens and replace(lens, aperture_mm=factor * lens.aperture_mm),
+            objective=objective
+            and replace(objective, numerical_aperture=factor * objective.numerical_aperture),
+        )
+
+    def with_pitch(self, pixels: float) -> "Camera":
+        """The camera with the pixel size that puts its superpixels this far apart."""
+        pixel = self.sensor.pixel_um * self.pitch_in_pixels / pixels
+        sensor = replace(self.sensor, pixel_um=pixel, superpixel_pixels=self.pixels_per_lenslet)
+        return replace(self, sensor=sensor)
 
     @property
     def sample_um(self) -> float:
         """The distance between two samples, in the object."""
         return self.lenslets.pitch_um / self.samples_per_lenslet / self.lens.magnification
 
+    @property
+    def lacks_sample_index(self) -> bool:
+        """Specimens are seldom in air, so a dry objective's own index says nothing of them."""
+        lens = self.objective
+        return lens is not None and lens.sample_index is None and lens.immersion_index < _DRY
+
+    def require_depths(self) -> None:
+        """Refuse a camera for which depths in µm would be wrong."""
+        if self.lacks_sample_index:
+            raise ValueError(
+                "under a dry objective, depths need the specimen's refractive index: add "
+                "sample_index to [objective] in the camera file, such as 1.33 for water"
+            )
+
+    def blur_of(self, depth: float) -> float:
+        """The lenslets by which a point at this depth moves, from the central view to the rim's."""
+        g = self.geometry()
+        return self.slope(depth) * self.lens.image_aperture * g.distance / g.pixel
+
+    @property
+    def waves_a_blur(self) -> float:
+        """The defocus that moves the rim's view by one lenslet."""
+        return self.lenslets.pitch_um * self.geometry().cutoff / 2
+
+    def depth_of(self, blur: float) -> float | None:
+        """The inverse of `blur_of`, or None if no depth that can be modelled has this blur."""
+        depth = blur / self.blur_of(1.0)
+        if self.main_lens:
+            focus = 1e3 * self.main_lens.focus_distance_mm
+            depth = depth / (1 - depth / focus) if -focus < depth < focus else inf
+        rim = (
+            abs(blur) * (self.lens.pupil(np.ones(1))[0] / self.lens.pupil(np.full(1, 0.75))[0]) ** 2
+        )
+        return depth if isfinite(depth) and rim < MOST_REACH else None
+
     def slope(self, depth: float) -> float:
         """The lenslets by which a point at this depth moves, for a pixel across a superpixel."""
         g, radius = self.geometry(), np.array([0.7, 0.8])
         across = np.diff(self.lens.delay(radius, depth))[0] / 0.1 / self.lens.image_aperture
-        return float(
-            -across / g.pitch / (0.75 * self.lens.image_aperture * g.focal_length / g.pixel)
-        )
+        return float(-across / g.pitch / (0.75 * self.lens.image_aperture * g.distance / g.pixel))
 
     def geometry(self) -> Geometry:
         wavelength = 1e-3 * self.wavelength_nm
@@ -204,23 +314,36 @@ class Camera:
             wavelength=wavelength,
             pitch=float(self.lenslets.pitch_um),
             focal_length=1e3 * self.lenslets.focal_length_mm,
+            distance=1e3 * self.distance_mm,
             pixel=float(self.sensor.pixel_um),
+            crosstalk=(
+                float(self.sensor.crosstalk_down_pixels),
+                float(self.sensor.crosstalk_right_pixels),
+            ),
+            shift=(float(self.sensor.shift_down_pixels), float(self.sensor.shift_right_pixels)),
             pixels=self.pixels_per_lenslet,
             samples=self.samples_per_lenslet,
             curvature=self.lens.curvature,
             cutoff=self.lens.image_aperture / wavelength,
         )
 
-    def _spot(self, distance: Floats) -> Floats:
+    def pupil(self, radius: Floats, depth: float = 0.0) -> Array:
+        """The field across the pupil, whose rim is at radius 1, from a point at this depth."""
+        amplitude = self.lens.pupil(radius) * self.aberration.rim_transmission ** (radius**2 / 2)
+        delay = self.lens.delay(radius, depth) / (1e-3 * self.wavelength_nm)
+        waves = delay - self.aberration.waves(radius)
+        return amplitude * np.exp(2j * pi * waves) if waves.any() else amplitude
+
+    def spot(self, distance: Floats) -> Array:
         """The amplitude of a point's image, of unit energy: the pupil's Hankel transform."""
         from scipy.special import j0
 
         cutoff = self.geometry().cutoff
-        nodes, weights = np.polynomial.legendre.leggauss(64 + int(2 * cutoff * distance.max()))
+        nodes, weights = gauss_legendre(64 + int(2 * cutoff * distance.max()))
         radius = (nodes + 1) / 2
-        pupil, area = self.lens.pupil(radius), pi * radius * weights
+        pupil, area = self.pupil(radius), pi * radius * weights
         transform = j0(2 * pi * cutoff * np.outer(distance, radius)) @ (pupil * area)
-        return np.asarray(cutoff * transform / sqrt(pupil**2 @ area))
+        return np.asarray(cutoff * transform / sqrt(np.abs(pupil) ** 2 @ area))
 
     def _check_sampling(self) -> None:
         g = self.geometry()
@@ -237,31 +360,42 @@ class Camera:
                 f"must be below the distance to the main lens, and give a pitch^2 / (wavelength * "
                 f"focal length) of at most {_MOST_FRESNEL_NUMBER} (here {fresnel:.0f})"
             )
+        if not 0.5 <= g.distance / g.focal_length <= 1.5:
+            raise ValueError(
+                f"sensor.distance_mm = {self.distance_mm} must be from 0.5 to 1.5 times "
+                f"lenslets.focal_length_mm = {self.lenslets.focal_length_mm}"
+            )
 
 
 @lru_cache(maxsize=4)
 def _response(camera: Camera) -> Response:
     geometry = camera.geometry()
-    key = f"{geometry} {camera.lens.pupil(np.ones(1))[0]!r}"
+    key = f"{geometry} {camera.lens.pupil(np.ones(1))[0]!r} {camera.aberration}"
 
     def blocks() -> Floats:
         stored = cached(
-            key, ("blocks",), lambda: {"blocks": distinct_blocks(geometry, camera._spot)}
+            key, ("blocks",), lambda: {"blocks": distinct_blocks(geometry, camera.spot)}
         )
-        return mirrored_blocks(stored["blocks"])
+        return all_blocks(stored["blocks"])
 
     return Response(key, geometry.pixels, geometry.samples, blocks)
 
 
-def _check_positive(part: Any, prefix: str) -> None:
-    for field in fields(part):
-        value = getattr(part, field.name)
+def _check_numbers(part: Any, prefix: str) -> None:
+    """Each must be positive, unless its field has a range."""
+    for one in fields(part):
+        value = getattr(part, one.name)
         if is_dataclass(value) and not isinstance(value, Filters):
-            _check_positive(value, f"{field.name}.")
-        elif field.name not in _SECTIONS:
-            is_number = isinstance(value, Real) and not isinstance(value, bool)
-            if not (is_number and isfinite(value) and value > 0):
-                raise ValueError(f"{prefix}{field.name} must be a positive number; got {value!r}")
+            _check_numbers(value, f"{one.name}.")
+        elif one.name not in _SECTIONS and not (value is None is one.default):
+            is_number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+            if span := one.metadata.get("range"):
+                if not (is_number and span[0] <= value <= span[1]):
+                    raise ValueError(
+                        f"{prefix}{one.name} must be from {span[0]} to {span[1]}; got {value!r}"
+                    )
+            elif not (is_number and value > 0):
+                raise ValueError(f"{prefix}{one.name} must be a positive number; got {value!r}")
 
 
 _Part = TypeVar("_Part")
@@ -272,14 +406,14 @@ def _build(kind: type[_Part], table: Any, prefix: str) -> _Part:
 
     if not isinstance(table, Mapping):
         raise ValueError(f"{prefix[:-1]} must be a section, written [{prefix[:-1]}]")
-    known = {field.name: field for field in fields(kind)}  # type: ignore[arg-type]
+    known = {one.name: one for one in fields(kind)}  # type: ignore[arg-type]
     for key in table:
         if key not in known:
             close = get_close_matches(key.lower(), known, n=1)
             hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
             raise ValueError(f"unknown key {prefix}{key}; {hint}")
-    for name, field in known.items():
-        if name not in table and field.default is not None:
+    for name, one in known.items():
+        if name not in table and one.default is MISSING:
             raise ValueError(f"missing key {prefix}{name}")
     parts = {
         key: _build(_SECTIONS[key], value, f"{key}.") if key in _SECTIONS else value

@@ -1,6 +1,5 @@
 """The linear map from an object to a rectified sensor image: a 3x3 block convolution."""
 
-import hashlib
 from collections.abc import Callable
 from functools import cached_property
 from itertools import product
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_real, from_blocks, to_blocks
-from sparselens._cache import cached
+from sparselens._cache import cached, digest
 
 _MOST_PIXELS, _MOST_SAMPLES = 100, 64
 _BLOCKS_AT_ONCE = 1024
@@ -55,13 +54,7 @@ class Response:
             result[1, 1] = own
             return result
 
-        return cls(f"{own.shape} {hashlib.sha256(own.data).hexdigest()}", pixels, samples, blocks)
-
-    def weighted(self, weights: Floats) -> "Response":
-        """The response with each pixel of a superpixel multiplied by its weight."""
-        key = f"{self.key} {hashlib.sha256(weights.tobytes()).hexdigest()}"
-        sizes = self.superpixel_size, self.block_size
-        return Response(key, *sizes, lambda: self.make_blocks() * weights[:, None])
+        return cls(f"{own.shape} {digest(own)}", pixels, samples, blocks)
 
     @cached_property
     def white(self) -> Floats:
@@ -100,18 +93,6 @@ def check_block_shape(pixels: tuple[int, str], samples: tuple[int, str]) -> None
     for (side, name), most in [(pixels, _MOST_PIXELS), (samples, _MOST_SAMPLES)]:
         if not 1 <= side <= most:
             raise ValueError(f"{name} must be from 1 to {most} across; got {side}")
-
-
-def mirrored_blocks(distinct: Floats) -> Floats:
-    """All nine blocks of a symmetric response, from its own, right and lower right ones."""
-    pixels, samples = map(isqrt, distinct.shape[1:])
-    own, right, corner = distinct.reshape(3, pixels, pixels, samples, samples)
-    blocks = np.empty((3, 3, *own.shape))
-    blocks[1, 1], blocks[1, 2], blocks[2, 2] = own, right, corner
-    blocks[2, 1] = right.transpose(1, 0, 3, 2)
-    blocks[1:, 0] = blocks[1:, 2, :, ::-1, :, ::-1]
-    blocks[0] = blocks[2, :, ::-1, :, ::-1, :]
-    return blocks.reshape(3, 3, *distinct.shape[1:])
 
 
 def _convolve(grid: Floats, matrices: Floats) -> Floats:

@@ -15,7 +15,7 @@ _WEAK, _LEAST_WEAK = 2, 24
 _IMPLAUSIBLE = 3
 """Fine detail seldom has this many times the contrast that the lenslets' means imply."""
 _LEVELS = np.arange(0, 120, 0.5)
-_LEVEL_STEP, _HIGHEST_LEVEL = 3, 75
+LEVEL_STEP, _HIGHEST_LEVEL = 3, 75
 """Filters are designed for these steps of SNR. Past the highest, errors of the model dominate."""
 
 
@@ -26,6 +26,8 @@ class Exposure:
     noise: float
     level: int
     """The SNR in dB that a typical picture would have with this ratio of noise to contrast."""
+    bias: float
+    """The square of the mean superpixel's error in the weak directions, over what noise gives."""
 
 
 def measure_exposure(
@@ -78,10 +80,18 @@ def measure_exposure(
         noise = max(noise, float(np.sqrt(max(np.max(variances - (coarse * gains) ** 2), 0))))
         best = int(np.argmin(np.abs(np.log(coarse * ratios / noise))))
         contrast = noise / ratios[best]
-    level = _LEVEL_STEP * round(_LEVELS[best] / _LEVEL_STEP)
+    level = LEVEL_STEP * round(_LEVELS[best] / LEVEL_STEP)
     # The noise is known far better than the contrast, so the contrast takes up the rounding.
     contrast *= 10 ** ((level - _LEVELS[best]) / 20)
-    return Exposure(mean, float(max(contrast, 1e-4 * abs(mean))), noise, min(level, _HIGHEST_LEVEL))
+    contrast, level = float(max(contrast, 1e-4 * abs(mean))), min(level, _HIGHEST_LEVEL)
+    offsets = np.mean(seen - mean * flat, axis=0)[detail][weak]
+    expected = variances[weak] - offsets**2 + (contrast * system.noise_at(level)) ** 2 / 2
+    bias = (
+        np.sum(offsets**2 / (expected + 1e-70))
+        / max(len(offsets), _LEAST_WEAK)
+        * (min(len(seen), 100) - 1)
+    )
+    return Exposure(mean, contrast, noise, level, float(bias))
 
 
 def _coarse_contrast(sensor: Floats, system: ReducedSystem) -> float:

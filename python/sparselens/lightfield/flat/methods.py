@@ -27,6 +27,7 @@ class Method:
     covariance: Covariance
     """Of the first, linear estimate."""
     refine: Callable[[LensletStep], None]
+    is_default: bool = False
 
 
 def choose_method(name: str | None, source: ModelSource, response: Response) -> Method:
@@ -45,7 +46,7 @@ def choose_method(name: str | None, source: ModelSource, response: Response) -> 
 
     model = model or load_shipped("dlis" if name == "dlis" else "prior")
     if isinstance(model, SparsePrior):
-        return Method(power_law, partial(LensletStep.refine, prior=model))
+        return Method(power_law, partial(LensletStep.refine, prior=model), is_default=True)
     assert isinstance(model, LearnedDictionary)
     check_camera(model, response, "the shipped dlis model" if source is None else "the model")
     return Method(power_law, partial(apply_block_lasso, model=model))

@@ -15,6 +15,8 @@ from sparselens.lightfield.flat.wiener import WienerFilters
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
 """Light from outside must stand out from the noise, and from small errors of the model: it must
 reach this share of the object's brightness."""
+_LEAST_VALUES = 200
+"""A few values can exceed their noise by chance."""
 _LEAST_ERROR = 0.3
 """The prior was trained on estimates with more error than this. It cannot improve much better
 ones, so its share of the result falls with their error."""
@@ -50,9 +52,12 @@ class LensletStep:
         exposure: Exposure,
         inverse_for: Callable[[bool], LensletInverse],
         threads: int,
+        is_lit_outside: bool | None = None,
     ) -> None:
         self.grid, self.threads = grid, threads
-        self.inverse = inverse_for(True)
+        self.inverse = inverse_for(not is_lit_outside)
+        self._noise = max(self.inverse.noise, exposure.noise / exposure.contrast)
+        self._residual: Floats | None = None
         measurements = self.inverse.kernel.measure(sensor, 1 / exposure.contrast, threads)
         self.measurements = measurements.reshape(*grid, -1)
         self.estimate = np.full(
@@ -65,17 +70,25 @@ class LensletStep:
         border = np.ones(grid, bool)
         border[1:-1, 1:-1] = False
         residual = self._residual_of_flat()
-        lit_outside = self._shows_stray_light(residual, border)
-        if lit_outside:
+        if is_lit_outside is None and (is_lit_outside := self._shows_stray_light(residual, border)):
             self.inverse = inverse_for(False)
+        self.is_lit_outside = is_lit_outside
         self._apply(residual)
-        if lit_outside:
+        if is_lit_outside:
             self.measurements[border] -= self.residual()[border]
+            self.residual()[border] = 0
+
+    def misfit(self) -> float:
+        """The RMS of the inner superpixels' residual, over the noise. A right model leaves less."""
+        inner = self.residual()[1:-1, 1:-1]
+        return float(np.linalg.norm(inner) / max(inner.size, _LEAST_VALUES) ** 0.5 / self._noise)
 
     def residual(self) -> Floats:
         """(rows, columns, directions): what the estimate leaves unexplained."""
-        residual = self.inverse.kernel.residual(self.measurements, self.estimate, self.threads)
-        return residual.reshape(self.measurements.shape)
+        if self._residual is None:
+            left = self.inverse.kernel.residual(self.measurements, self.estimate, self.threads)
+            self._residual = left.reshape(self.measurements.shape)
+        return self._residual
 
     def correct(self) -> None:
         """Move the estimate toward the data."""
@@ -101,6 +114,7 @@ class LensletStep:
 
     def _apply(self, residual: Floats) -> None:
         self.inverse.kernel.correct(residual, self.estimate, self.correction, self.threads)
+        self._residual = None
 
     def _shows_stray_light(self, residual: Floats, border: Floats) -> bool:
         cells = np.nonzero(border)

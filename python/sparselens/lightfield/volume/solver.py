@@ -1,86 +1,72 @@
-"""Recover a volume that is nowhere negative from views with photon noise."""
+"""Ordered-subsets expectation maximisation (Hudson and Larkin, 1994), with momentum."""
+
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.inverse.denoisers import PlaneDenoiser, denoise_picture
-from sparselens.inverse.tiles import Progress
-from sparselens.lightfield.volume.operator import LayeredOperator
+from sparselens.lightfield.volume.likelihood import Likelihood
+from sparselens.lightfield.volume.operator import ViewOperator
 
-_PRIOR_EVERY, _PRIOR_LEVEL, _PRIOR_SHARE = 3, 0.75, 0.45
-_DEPTH_SHARE = 0.05
-"""How far each plane is drawn toward its neighbours, when the prior is applied."""
+_UNSEEN = 0.03
+"""Damps the steps of the margin's voxels, of which the frame sees little."""
+_MOMENTUM_LAG, _MOST_MOMENTUM = 1.5, 0.9
 
 
-class Likelihood:
-    """Poisson's, of the views plus `floor`, which stands for the noise of reading them."""
+class OrderedSubsets:
+    """Holds `planes`, which are nowhere negative. A prior may change them between two passes.
+
+    With one subset and no momentum, it is the method of Richardson and Lucy.
+    """
 
     def __init__(
-        self, operator: LayeredOperator, views: Floats, valid: Floats, floor: float
+        self,
+        likelihood: Likelihood,
+        subsets: Sequence[ViewOperator],
+        planes: Floats,
+        *,
+        momentum: bool = True,
+        passes: int = 0,
     ) -> None:
-        self.operator, self.floor = operator, np.float32(floor + 1e-6 * views.max() + 1e-30)
-        self.counts = np.maximum(views + self.floor, 0) * valid
-        seen = operator.adjoint(valid)
-        self.gains = 1 / np.maximum(seen, 0.02 * seen.max() + 1e-30, out=seen)
-        self.level = max(float(np.sum(views * valid)), 0) / float(np.sum(1 / self.gains))
+        self.likelihood, self.subsets, self.planes = likelihood, subsets, planes
+        self.momentum, self.passes = momentum, passes
+        self._earlier: Floats | None = None
+        self._least = np.float32(1e-7 * likelihood.brightness + 1e-30)
+        self._sizes = _step_sizes(subsets, likelihood.counts.shape[1:])
 
-    def start(self) -> Floats:
-        return np.full(self.operator.shape, self.level, np.float32)
+    def run_pass(self) -> None:
+        """Use every view once."""
+        if self.momentum:
+            self._look_ahead()
+        for operator in self.subsets:
+            factors = self.likelihood.gradient(operator, self.planes)
+            factors *= self._sizes
+            factors += 1
+            self.planes *= np.clip(factors, 0.2, 3, out=factors)
+        self.passes += 1
+        # Richardson-Lucy's passes do as much in nine as those of nine subsets in one.
+        if len(self.subsets) > 1 or self.passes % 4 == 0:
+            self.likelihood.refit(with_gains=self.passes > 1)
 
-    def factors(self, volume: Floats) -> Floats:
-        """What a step of expectation maximisation multiplies each voxel by."""
-        # The operator's rounding can leave the dark parts just below zero.
-        expected = np.maximum(self.operator.forward(volume), 0) + self.floor
-        factors = np.maximum(self.operator.adjoint(self.counts / expected), 0)
-        factors *= self.gains
-        return factors
+    def _look_ahead(self) -> None:
+        """Momentum on the logarithm keeps every voxel positive."""
+        # Nothing else would stop the voxels that the frame does not see.
+        rows, columns = self.likelihood.views.grid
+        most = 2 * self.planes[:, :rows, :columns].max() + self._least
+        planes = np.clip(self.planes, self._least, most, out=self.planes)
+        ahead = np.ones_like(planes)
+        if self._earlier is not None:
+            np.clip(np.divide(planes, self._earlier, out=ahead), 0.4, 2.5, out=ahead)
+            share = (self.passes - 1) / (self.passes - 1 + _MOMENTUM_LAG)
+            ahead **= np.float32(min(share, _MOST_MOMENTUM))
+        ahead *= planes
+        self._earlier, self.planes = planes, ahead
 
 
-def richardson_lucy(likelihood: Likelihood, steps: int, progress: Progress | None) -> Floats:
-    volume = likelihood.start()
-    for step in range(steps):
-        volume *= likelihood.factors(volume)
-        if progress:
-            progress(step + 1, steps)
-    return volume
-
-
-def with_sparse_prior(
-    likelihood: Likelihood,
-    denoiser: PlaneDenoiser,
-    noise: float,
-    steps: int,
-    progress: Progress | None,
-) -> Floats:
-    """The same steps with momentum, and the prior in each plane.
-
-    `noise` is that of the views, as a share of their RMS.
-    """
-    from scipy.ndimage import gaussian_filter1d
-
-    volume, earlier = likelihood.start(), likelihood.start()
-    least = np.float32(1e-6 * likelihood.level + 1e-30)
-    for step in range(steps):
-        # Momentum on the logarithm keeps every voxel positive.
-        ahead = np.clip(volume / (earlier + least), 0.5, 2, out=earlier)
-        ahead **= np.float32(step / (step + 4))
-        ahead *= volume
-        ahead *= likelihood.factors(ahead)
-        earlier, volume = volume, ahead
-        if step % _PRIOR_EVERY == _PRIOR_EVERY - 1:
-            level = _PRIOR_LEVEL * float(
-                np.sqrt(np.vdot(volume, volume) / volume.size * noise / 0.1)
-            )
-            change = 1 + _DEPTH_SHARE * (
-                gaussian_filter1d(volume, 0.7, 0) / (volume + least) - 1
-            ).clip(-1, 1)
-            volume *= change
-            earlier *= change
-            for number, (plane, before) in enumerate(zip(volume, earlier, strict=True)):
-                clean = denoise_picture(denoiser, plane[..., None], level, [step + number])[..., 0]
-                change = 1 + _PRIOR_SHARE * (np.clip(clean / (plane + least), 0, 2) - 1)
-                plane *= change
-                before *= change
-        if progress:
-            progress(step + 1, steps)
-    return volume
+def _step_sizes(subsets: Sequence[ViewOperator], grid: tuple[int, ...]) -> Floats:
+    """One over each voxel's sensitivity, in the subset where that is largest."""
+    each = (one.adjoint(np.ones((len(one.views), *grid), np.float32)) for one in subsets)
+    seen = reduce(np.maximum, each)
+    seen += _UNSEEN * seen.max(axis=(1, 2), keepdims=True) + np.float32(1e-30)
+    return np.reciprocal(seen, out=seen)

@@ -1,0 +1,106 @@
+"""A picture that lies in one plane, near the focus: Wiener's estimate, and then the method's."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from sparselens._arrays import Floats
+from sparselens.inverse.planes import channel_mixing, from_planes
+from sparselens.lightfield.flat.covariance import Covariance
+from sparselens.lightfield.flat.design import filters_of, system_of
+from sparselens.lightfield.flat.exposure import LEVEL_STEP, Exposure, measure_exposure
+from sparselens.lightfield.flat.methods import Method
+from sparselens.lightfield.flat.step import LensletInverse, LensletStep
+from sparselens.optics import Response
+
+_EXPLAINED, _UNBIASED = 1.0, 3.0
+"""The most that `LensletStep.misfit` and `Exposure.bias` reach when the model is right."""
+_FINEST = 2.1
+"""No picture, however fine, gives a right model this misfit."""
+_USUAL_MISFIT, _HIDDEN = 0.85, 5.0
+"""For each part of an error that shows in the residual, this many pass for detail."""
+
+
+class InFocus:
+    """The solve of a sensor image, (height, width, channels). Three channels are RGB.
+
+    It stops after the first estimate of the brightness, which shows whether the response is right.
+    """
+
+    def __init__(
+        self,
+        sensor: Floats,
+        response: Response,
+        method: Method,
+        noise: float | None,
+        threads: int,
+        is_real: bool = False,
+        is_lit_outside: bool | None = None,
+    ) -> None:
+        self.sensor, self.response, self.method = sensor, response, method
+        self.noise, self.threads, self.is_real = noise, threads, is_real
+        self.is_lit_outside = is_lit_outside
+        self._first = self._start(0)
+        _, exposure, step = self._first
+        self.misfit, self.is_biased = step.misfit(), exposure.bias > _UNBIASED
+        self.level = _honest(exposure, step).level
+        """In dB, the SNR with the model's error counted as noise."""
+        self.left = max(self.misfit, 1) * exposure.noise
+        """The RMS of what is not explained, noise included."""
+
+    @property
+    def is_explained(self) -> bool:
+        """It can be false for a right model too, if the picture is unusually fine."""
+        return self.misfit < _EXPLAINED and not self.is_biased
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.misfit > _FINEST or self.is_biased
+
+    def finish(self, *, is_doubtful: bool) -> Floats:
+        """The picture, (height, width, channels). It is softer if the response is doubtful."""
+        planes = []
+        for number in range(self.sensor.shape[2]):
+            plane, exposure, step = self._start(number) if number else self._first
+            if (is_doubtful or self.is_real) and (honest := _honest(exposure, step)) != exposure:
+                step = self._step(plane, honest, step.is_lit_outside)
+            self.method.refine(step)
+            step.estimate *= exposure.contrast
+            planes.append(step.estimate)
+        if len(planes) == 3:
+            return from_planes(np.array(planes))
+        return planes[0][..., None] if len(planes) == 1 else np.dstack(planes)
+
+    def _start(self, number: int) -> tuple[Floats, Exposure, LensletStep]:
+        if self.sensor.shape[2] == 3:
+            plane = np.einsum("ijc,c->ij", self.sensor, channel_mixing(3)[number])
+        else:
+            plane = self.sensor[..., number]
+        plane = np.ascontiguousarray(plane, np.float32)
+        system = system_of(self.response)
+        exposure = measure_exposure(plane, system, self.noise, self.threads, self.is_real)
+        return plane, exposure, self._step(plane, exposure, self.is_lit_outside)
+
+    def _step(self, plane: Floats, exposure: Exposure, is_lit_outside: bool | None) -> LensletStep:
+        size, covariance = self.response.superpixel_size, self.method.covariance
+        grid = (plane.shape[0] // size, plane.shape[1] // size)
+
+        def inverse_for(dark_outside: bool) -> LensletInverse:
+            return _inverse(self.response, exposure.level, covariance, dark_outside, min(grid) == 1)
+
+        return LensletStep(plane, grid, exposure, inverse_for, self.threads, is_lit_outside)
+
+
+def _honest(exposure: Exposure, step: LensletStep) -> Exposure:
+    """What the model cannot explain counts as noise."""
+    loss = 10 * np.log10(1 + _HIDDEN * max(step.misfit() ** 2 - _USUAL_MISFIT**2, 0))
+    return replace(exposure, level=max(exposure.level - LEVEL_STEP * round(loss / LEVEL_STEP), 0))
+
+
+@lru_cache(maxsize=8)
+def _inverse(
+    response: Response, level: int, covariance: Covariance, dark_outside: bool, thin: bool
+) -> LensletInverse:
+    filters = filters_of(response, level, covariance, dark_outside=dark_outside, thin=thin)
+    return LensletInverse(filters, system_of(response).noise_at(level))

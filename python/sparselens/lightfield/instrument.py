@@ -1,0 +1,158 @@
+"""An instrument: a camera file, its calibration, and what has been fitted so far."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from sparselens._arrays import Array, Floats
+from sparselens._cache import cached, digest
+from sparselens._notes import note
+from sparselens.lightfield.cameras import CameraSource, camera_of, superpixels_of
+from sparselens.lightfield.fit.mean import MeanSuperpixel, mean_superpixel
+from sparselens.lightfield.fit.white import fit_white
+from sparselens.lightfield.frames import as_measured
+from sparselens.lightfield.rectify import Capture, CaptureWarning, Rectifier, rectifier_of
+from sparselens.lightfield.volume.likelihood import Views
+from sparselens.lightfield.volume.system import view_count
+from sparselens.optics import Calibration, Camera, Fit
+from sparselens.optics.psf import band_whites
+
+_MOST_APERTURE, _MOST_UNEXPLAINED = 0.2, 0.3
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a frame gave, and how."""
+
+    values: Floats
+    fit: Fit | None = None
+    """None if the drawing explained the frame, and so nothing was fitted."""
+    unexplained: float = 0.0
+    """The RMS of what the result leaves of the frame, noise included, over the frame's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    drawn: Camera
+    grid: Calibration | None
+    """None if its frames come rectified."""
+    saved: Fit | None
+
+    @property
+    def is_raw(self) -> bool:
+        return self.grid is not None
+
+    @cached_property
+    def camera(self) -> Camera:
+        """The drawing, with the pitch that the white frame has."""
+        return self.drawn if self.grid is None else as_measured(self.drawn, self.grid)
+
+    @property
+    def rectifier(self) -> Rectifier:
+        assert self.grid
+        return rectifier_of(self.grid, self.camera.pixels_per_lenslet)
+
+    def captures(self, frame: Floats) -> list[Capture]:
+        """The superpixels of each channel."""
+        if self.is_raw:
+            return self.rectifier(frame)
+        planes = np.moveaxis(np.atleast_3d(frame), 2, 0)
+        each = [superpixels_of(plane, self.camera.pixels_per_lenslet) for plane in planes]
+        return [Capture(values, np.broadcast_to(True, values.shape)) for values in each]
+
+    def light(self, capture: Capture, fit: Fit) -> Floats:
+        """Its superpixels, in which an object as bright as the white field has values of 1."""
+        if not self.is_raw:
+            return capture.values
+        camera = fit.camera
+        white = camera.samples_per_lenslet**2 * np.sum(band_whites(camera), axis=0)
+        black = fit.black - capture.offset * (1 + fit.black)
+        return capture.values * np.float32(white + max(black, 0) * white.mean())
+
+    def views(self, capture: Capture, fit: Fit, darkest: float | None = 2) -> Views:
+        light, is_as_drawn = self.light(capture, fit), fit.is_as_drawn
+        return Views.of(
+            light, capture.valid, fit.camera, view_count(fit.camera), is_as_drawn, darkest
+        )
+
+    def mean(self, capture: Capture | None) -> MeanSuperpixel | None:
+        """Of the white frame; or where there is none, of this frame."""
+        if self.is_raw:
+            return mean_superpixel(self._white, self.rectifier.whites[0].lit)
+        return mean_superpixel(capture.values) if capture else None
+
+    def white_fit(self, capture: Capture | None, *, with_far: bool) -> Fit:
+        """The saved fit, or else that of the mean superpixel."""
+        if self.saved:
+            return self.saved
+        with_far = with_far and not self.drawn.filters
+        fit = remembered(
+            f"{self.camera} {with_far} {self.is_raw} white",
+            [self._white] if self.is_raw else [capture.values] if capture else [],
+            lambda: fit_white(
+                self.camera, self.mean(capture), is_raw=self.is_raw, with_far=with_far
+            ),
+        )
+        _require_small_change(fit, "white frame" if self.is_raw else "frame's mean superpixel")
+        return replace(fit, drawn=self.drawn)
+
+    @property
+    def _white(self) -> Floats:
+        return np.mean([white.superpixels for white in self.rectifier.whites], axis=0)
+
+
+def instrument_of(source: CameraSource, calibration: Calibration | None) -> Instrument:
+    """Without a camera, it is the one that the calibration was fitted for, or the reference one."""
+    saved = calibration and calibration.fit
+    drawn = saved.drawn if saved and source is None else camera_of(source)
+    if calibration and calibration.hexagonal:
+        raise ValueError("the grid is hexagonal, and the model is of square lenslets; use refocus")
+    return _instrument(drawn, calibration)
+
+
+@lru_cache(maxsize=2)
+def _instrument(drawn: Camera, calibration: Calibration | None) -> Instrument:
+    saved, samples = calibration.fit if calibration else None, drawn.samples_per_lenslet
+    if saved and replace(saved.drawn, samples_per_lenslet=samples) == drawn:
+        saved = replace(
+            saved, drawn=drawn, camera=replace(saved.camera, samples_per_lenslet=samples)
+        )
+    elif saved:
+        note(
+            CaptureWarning(
+                "the calibration was fitted to another camera file, so it is fitted again"
+            )
+        )
+        saved = None
+    return Instrument(
+        drawn, None if calibration is None or calibration.is_rectified else calibration, saved
+    )
+
+
+def remembered(key: str, data: list[Array], compute: Callable[[], Fit]) -> Fit:
+    """A fit to this data, from the cache if it was made before."""
+
+    def stored() -> dict[str, Array]:
+        return {"fit": np.frombuffer(json.dumps(compute().to_dict()).encode(), np.uint8)}
+
+    text = cached(f"{key} {digest(*data)}", ("fit",), stored, in_short_steps=True)["fit"]
+    return Fit.from_dict(json.loads(text.tobytes()))
+
+
+def _require_small_change(fit: Fit, source: str) -> None:
+    discs = [one.lens.image_aperture * one.distance_mm for one in (fit.drawn, fit.camera)]
+    change = discs[1] / discs[0] - 1
+    if not fit.is_as_drawn and (
+        abs(change) > _MOST_APERTURE or fit.unexplained > _MOST_UNEXPLAINED
+    ):
+        name, (drawn, fitted) = next(iter(fit.values().items()))
+        raise ValueError(
+            f"no small change to the camera file explains the {source}. The best fit has {name} = "
+            f"{fitted:.3g} where the file has {drawn:.3g}, which makes the discs of light "
+            f"{1 + change:.0%} as wide, and leaves {fit.unexplained:.0%} unexplained; the limits "
+            f"are {_MOST_APERTURE:.0%} more or less, and {_MOST_UNEXPLAINED:.0%}. Check the "
+            "aperture, the magnification and the lenslets' focal length"
+        )

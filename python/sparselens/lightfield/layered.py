@@ -1,0 +1,59 @@
+"""A volume or a cube from a frame, and when the pupil's phase must be fitted first."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from sparselens._arrays import Floats
+from sparselens.lightfield.fit.layers import fit_to_layers, hints_at_aberration
+from sparselens.lightfield.instrument import Instrument, Result, remembered
+from sparselens.lightfield.rectify import Capture
+from sparselens.lightfield.volume.likelihood import Views
+from sparselens.optics import Camera, Fit
+
+Solve = Callable[[Views, Camera], tuple[Floats, Floats]]
+"""Gives the layers, and the views that they predict."""
+
+
+def recover_layers(instrument: Instrument, capture: Capture, solve: Solve, threads: int) -> Result:
+    """Where the drawing explains the mean superpixel, it is tried as it is."""
+
+    def result_of(fit: Fit) -> tuple[Result, Views, Floats]:
+        views = views_for(instrument, capture, fit)
+        values, predicted = solve(views, fit.camera)
+        return Result(values, fit, views.unexplained(predicted)), views, predicted
+
+    fit = instrument.white_fit(capture, with_far=False)
+    if fit.scene == "picture":
+        # That defocus was the picture's distance, from which depths are not measured.
+        aberration = replace(
+            fit.camera.aberration, defocus_waves=fit.drawn.aberration.defocus_waves
+        )
+        fit = replace(fit, camera=replace(fit.camera, aberration=aberration))
+    if fit.scene in ("picture", "layers"):
+        return result_of(fit)[0]
+    if fit.is_as_drawn:
+        result, views, predicted = result_of(fit)
+        if not hints_at_aberration(views, predicted, fit.camera):
+            return result
+        if (fit := fitted_to_layers(instrument, capture, fit, threads)).is_as_drawn:
+            return result
+        return result_of(fit)[0]
+    return result_of(fitted_to_layers(instrument, capture, fit, threads))[0]
+
+
+def fitted_to_layers(instrument: Instrument, capture: Capture, fit: Fit, threads: int) -> Fit:
+    def compute() -> Fit:
+        camera = fit_to_layers(
+            fit.camera, views_for(instrument, capture, fit), instrument.is_raw, threads
+        )
+        is_same = camera == fit.camera
+        return replace(fit, camera=camera, is_as_drawn=fit.is_as_drawn and is_same, scene="layers")
+
+    return remembered(f"{fit.key} layers", [capture.values], compute)
+
+
+def views_for(instrument: Instrument, capture: Capture, fit: Fit) -> Views:
+    """A volume's solver finds each lenslet's black level. A cube's needs it taken away."""
+    if not fit.camera.filters:
+        return instrument.views(capture, fit)
+    return instrument.views(capture, fit, None if fit.is_as_drawn and not instrument.is_raw else 50)

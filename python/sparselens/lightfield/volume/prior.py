@@ -1,0 +1,98 @@
+"""What is expected of a specimen. It is applied between the solver's passes, as the noise asks.
+
+The constants were chosen on simulated specimens. Those for a model that does not fit were chosen
+by eye, as the least that leaves no pattern.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from sparselens._arrays import Floats
+from sparselens.inverse.denoisers import PlaneDenoiser, denoise_picture
+from sparselens.lightfield.volume.likelihood import Misfit
+from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, samples_of
+
+_TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
+_SMOOTHING, _SMOOTHING_WIDTH = 0.06, 0.6
+_DENOISING, _DENOISED_SHARE = 0.2, 0.9
+_NEAR_FOCUS, _LATTICE_WIDTH = 1.5, 2.0
+"""In lenslets of blur, and in lenslets."""
+_DEPTH_PULL = 0.1
+
+
+def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Misfit) -> float:
+    """Change the layers' planes in place, and return their roughness: the share of fine detail."""
+    for layer, blur in zip(layers, blurs, strict=True):
+        if abs(blur) < _NEAR_FOCUS and misfit.distrust > 0.1:
+            remove_local_lattice(layer, misfit.distrust)
+        remove_lattice(layer, grid)
+
+    changes = [_smoothed(layer, _SMOOTHING_WIDTH) - layer for layer in layers]
+    roughness = sum(np.vdot(x, x) for x in changes) / (sum(np.vdot(x, x) for x in layers) + 1e-30)
+    doubt = misfit.noise / _TYPICAL_NOISE * _TYPICAL_ROUGHNESS / (roughness + 1e-9)
+    share = np.float32(min(_SMOOTHING * doubt**0.25, 0.6))
+    for layer, change in zip(layers, changes, strict=True):
+        layer += share * change
+    if misfit.distrust > 0.1:
+        _pull_between_depths(
+            [layers[k] for k in np.argsort(blurs)], _DEPTH_PULL * misfit.distrust**2
+        )
+    return float(roughness)
+
+
+def denoise(layers: Sequence[Floats], denoiser: PlaneDenoiser, misfit: Misfit, pose: int) -> None:
+    """In place. The square root makes the errors of bright and of dim parts more alike."""
+    size = float(np.mean([layer.mean() for layer in layers])) ** 0.5
+    level = _DENOISING * size * (misfit.noise / _TYPICAL_NOISE) ** 0.25
+    for number, layer in enumerate(layers):
+        roots = np.sqrt(as_picture(layer))[..., None]
+        clean = denoise_picture(denoiser, roots, level, [pose + number])[..., 0]
+        clean = as_planes(np.square(np.maximum(clean, 0)), samples_of(layer))
+        light = layer.sum()
+        layer += np.float32(_DENOISED_SHARE) * (np.minimum(clean, 2 * layer) - layer)
+        # Smoothing a root loses light, and scientists measure it.
+        layer *= light / (layer.sum() + np.float32(1e-30))
+
+
+def _smoothed(planes: Floats, width: float) -> Floats:
+    return as_planes(gaussian_filter(as_picture(planes), width, mode="wrap"), samples_of(planes))
+
+
+def remove_lattice(planes: Floats, grid: Shape) -> None:
+    """A specimen does not know where the lenslets are, so its mean lenslet is flat but for chance.
+
+    Only what exceeds chance goes, which leaves a layer with a few beads as it is.
+    """
+    inside = planes[:, : grid[0], : grid[1]]
+    means = inside.mean(axis=(1, 2)) + np.float32(1e-30)
+    chance = np.sum(np.square(inside - inside.mean(axis=0))) / inside[0].size ** 2
+    excess = 1 - chance / (np.sum(np.square(means - means.mean())) + 1e-30)
+    if excess > 0:
+        planes *= ((means.mean() / means).clip(0.3, 3) ** excess)[:, None, None]
+
+
+def remove_local_lattice(planes: Floats, share: float) -> None:
+    """The same in each neighbourhood. An error that neighbouring lenslets share asks for one."""
+
+    def around(values: Floats, width: float = _LATTICE_WIDTH) -> Floats:
+        return gaussian_filter(values, width, axes=(-2, -1), mode="wrap") + np.float32(1e-20)
+
+    local = around(planes)
+    flat = _smoothed(local, 0.6 * samples_of(planes))
+    detail = np.mean(np.square(planes - planes.mean(axis=0)), axis=0)
+    chance = around(detail, _LATTICE_WIDTH / 2**0.5) / np.float32(4 * np.pi * _LATTICE_WIDTH**2)
+    chance *= 1 - 0.9 * share**4
+    excess = 1 - chance / (np.mean(np.square(local - flat), axis=0) + np.float32(1e-30))
+    planes *= (flat / local).clip(0.3, 3) ** (share * excess.clip(0))
+
+
+def _pull_between_depths(layers: Sequence[Floats], share: float) -> None:
+    """Each layer moves toward its neighbours, so that none takes up the model's error alone."""
+    before = layers[0].copy()
+    for layer, after in pairwise(layers[1:]):
+        wanted = np.minimum((before + after) / 2, 2 * layer)
+        before = layer.copy()
+        layer += np.float32(share) * (wanted - layer)

@@ -1,0 +1,150 @@
+"""A volume from the views of one frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sparselens._arrays import Floats
+from sparselens.inverse.denoisers import PlaneDenoiser
+from sparselens.inverse.tiles import Progress
+from sparselens.lightfield.volume import prior
+from sparselens.lightfield.volume.likelihood import Likelihood, Views
+from sparselens.lightfield.volume.operator import as_picture, as_planes, samples_of
+from sparselens.lightfield.volume.solver import OrderedSubsets
+from sparselens.lightfield.volume.system import (
+    SAMPLES,
+    LayeredSystem,
+    Layout,
+    layers_beyond,
+    resampled,
+)
+from sparselens.optics import Camera
+from sparselens.optics.psf import Layer
+
+_RICHARDSON_LUCY_PASSES = 30
+_ROUND = 3
+"""The denoiser follows every third pass."""
+_FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
+_FINER = ((0.07, 6), (0.13, 8))
+"""A volume with this roughness after two rounds goes on with this many samples a lenslet."""
+_FINE_PASSES = 12
+_BLUR_STEP = 0.7
+
+
+def recover_volume(
+    views: Views,
+    camera: Camera,
+    layers: Sequence[Layer],
+    denoiser: PlaneDenoiser | None,
+    passes: int | None,
+    threads: int,
+    progress: Progress | None = None,
+) -> tuple[Floats, Floats]:
+    """The volume, and the views that it predicts.
+
+    Without a denoiser, it is by Richardson and Lucy's method. Without `passes`, it stops by itself.
+    """
+    samples, count = min(SAMPLES, camera.samples_per_lenslet), len(layers)
+    beyond = layers_beyond(camera, layers) if denoiser else {}
+    layout = Layout(
+        camera,
+        (*layers, *beyond),
+        (*[samples] * count, *beyond.values()),
+        views.count,
+        views.stride if denoiser else 1,
+    )
+    system, likelihood = LayeredSystem(layout, views.grid, threads), Likelihood(views)
+    solver = OrderedSubsets(
+        likelihood, system.subsets, system.even(likelihood.brightness), momentum=bool(denoiser)
+    )
+    if denoiser:
+        system, solver = _with_prior(system, solver, count, denoiser, passes, progress)
+    else:
+        for done in range(total := passes or _RICHARDSON_LUCY_PASSES):
+            solver.run_pass()
+            if progress:
+                progress(done + 1, total)
+
+    planes = system.layers(solver.planes)
+    values = np.empty((count, *(n * camera.samples_per_lenslet for n in views.grid)), np.float32)
+    for picture, layer in zip(values, planes, strict=False):
+        np.multiply(system.picture(layer), views.unit, out=picture)
+    return values, likelihood.predicted
+
+
+def recover_projection(
+    views: Views, camera: Camera, span: tuple[float, float], denoiser: PlaneDenoiser, threads: int
+) -> tuple[Floats, float]:
+    """The sum of a transparent scene's layers over these blurs, and the share left unexplained."""
+    steps = np.arange(np.floor(span[0] / _BLUR_STEP), np.ceil(span[1] / _BLUR_STEP) + 1)
+    layers = [Layer(z) for z in map(camera.depth_of, _BLUR_STEP * steps) if z is not None]
+    volume, predicted = recover_volume(
+        views, camera, layers or [Layer()], denoiser, _FEWEST_PASSES, threads
+    )
+    picture = volume.sum(axis=0)
+    # A picture keeps the haze: it has the brightness of the frame.
+    light = views.values.sum(axis=0).mean() * views.unit / views.white.sum()
+    return picture + max(
+        light / camera.samples_per_lenslet**2 - picture.mean(), 0
+    ), views.unexplained(predicted)
+
+
+def _with_prior(
+    system: LayeredSystem,
+    solver: OrderedSubsets,
+    count: int,
+    denoiser: PlaneDenoiser,
+    passes: int | None,
+    progress: Progress | None,
+) -> tuple[LayeredSystem, OrderedSubsets]:
+    """Passes go on until the volume settles, or until more would only fit the model's error."""
+    camera, likelihood = system.layout.camera, solver.likelihood
+    blurs = np.array([camera.blur_of(layer.depth) for layer in system.layout.layers[:count]])
+    total, most, least, earlier = passes or _MOST_PASSES, _MOST_PASSES, None, None
+    while solver.passes < total:
+        solver.run_pass()
+        least = likelihood.misfit(least)
+        # Until then, what is left shows only that the solver is far from its answer.
+        misfit = least if solver.passes > _FIRST_PASSES else replace(least, shared=0.0)
+        layers = system.layers(solver.planes)[:count]
+        roughness = prior.regularise(layers, blurs, system.grid, misfit)
+        if solver.passes % _ROUND == 0 or solver.passes == total:
+            prior.denoise(layers, denoiser, misfit, solver.passes)
+            if passes is None and solver.passes >= _FEWEST_PASSES:
+                allowed = most - misfit.distrust * (most - _FEWEST_PASSES)
+                if solver.passes + 1 >= allowed or _has_settled(solver.planes, earlier):
+                    total = solver.passes
+            earlier = solver.planes.copy()
+        if solver.passes == 2 * _ROUND < total and misfit.distrust < 0.8:
+            finer = max((n for limit, n in _FINER if roughness > limit), default=0)
+            if (finer := min(finer, camera.samples_per_lenslet)) > SAMPLES:
+                system, solver = _refined(system, solver, count, finer)
+                most, earlier = _FINE_PASSES, None
+        if progress:
+            progress(solver.passes, total)
+    return system, solver
+
+
+def _has_settled(planes: Floats, earlier: Floats | None) -> bool:
+    return earlier is not None and np.linalg.norm(planes - earlier) <= _SETTLED * np.linalg.norm(
+        planes
+    )
+
+
+def _refined(
+    system: LayeredSystem, solver: OrderedSubsets, count: int, samples: int
+) -> tuple[LayeredSystem, OrderedSubsets]:
+    """The same problem and estimate, with more samples in the first `count` layers."""
+    layout = replace(system.layout, samples=(*[samples] * count, *system.layout.samples[count:]))
+    layers = system.layers(solver.planes)
+    for number, layer in enumerate(layers[:count]):
+        # Smooth interpolation would undershoot to zeros, which the solver cannot leave.
+        coarse = as_picture(layer)
+        layers[number] = as_planes(
+            resampled(coarse, samples, samples_of(layer), "BILINEAR"), samples
+        )
+    finer = LayeredSystem(layout, system.grid, system.threads)
+    return finer, OrderedSubsets(
+        solver.likelihood, finer.subsets, np.concatenate(layers), passes=solver.passes
+    )
