@@ -37,7 +37,8 @@ void solve_shifted(const PackedMatrix<double>& gram, const std::vector<double>& 
   const Eigen::Map<const Eigen::ArrayXd> scale(diagonal.data(), n);
   Eigen::MatrixXd residuals = rows, steps = Eigen::MatrixXd::Zero(n, rows.cols()), images = steps;
   Eigen::VectorXd energies(rows.cols()), targets(rows.cols()), preconditioned(n);
-  rows.setZero();
+  // Summed in `rows`, the rounding would depend on where that happens to lie in memory.
+  Eigen::MatrixXd solutions = steps;
   // Larger shifts come first and take longer, so the unfinished systems form a prefix.
   for (Index live = rows.cols(), iteration = 0; live > 0 && iteration < 8 * n + 64; ++iteration) {
     Index unfinished = 0;
@@ -56,10 +57,11 @@ void solve_shifted(const PackedMatrix<double>& gram, const std::vector<double>& 
       images.col(i) += shifts[i] * steps.col(i);
       const double curvature = images.col(i).dot(steps.col(i));
       const double length = curvature > 0 ? energies[i] / curvature : 0;
-      rows.col(i) += length * steps.col(i);
+      solutions.col(i) += length * steps.col(i);
       residuals.col(i) -= length * images.col(i);
     }
   }
+  rows = solutions;
 }
 
 }  // namespace
