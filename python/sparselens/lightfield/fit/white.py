@@ -18,6 +18,8 @@ variance of the crosstalk, and half its difference between the two axes; and the
 _REACH = np.array([0.5, 0.08, 0.08, 2.0, 4.0, 1.0, 3.0, 3.0])
 _EXPLAINED, _SIGNIFICANT = 1.1, 40
 """The fall in chi-squared that a fit must bring."""
+_EXPLAINED_BY_LAYERS = 7
+"""A volume's mean superpixel is further from white than the spread of its superpixels suggests."""
 _INDEPENDENT = 60
 """What a model cannot explain is smooth, and counts as only this many measurements."""
 _ROUNDS, _CENTRED = 3, 0.004
@@ -34,7 +36,8 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
     changes: Floats = np.zeros(len(_SPREADS))
     as_drawn, residual = problem.fitted(drawn)
     count = len(residual)
-    if count <= 2 * len(changes) or residual @ residual < _EXPLAINED * count + _SIGNIFICANT:
+    explained = _EXPLAINED if is_raw or with_far else _EXPLAINED_BY_LAYERS
+    if count <= 2 * len(changes) or residual @ residual < explained * count + _SIGNIFICANT:
         return as_drawn
 
     # A sensor in focus is a saddle, so the search starts beside it.

@@ -129,7 +129,9 @@ def black_level(values: Floats, white: Floats, areas: Floats, percentile: float 
     if percentile is None or light > 0.7 * area:
         return 0.0
     excess = values[..., corners].sum(axis=2) - light * values.sum(axis=2)
-    return float(np.percentile(excess, percentile) / (areas.sum() * (area - light)))
+    low, usual = np.percentile(excess, [percentile, 50]) / (areas.sum() * (area - light))
+    # A point in focus leaves the corners dark, so only the usual lenslet shows a level below zero.
+    return float(max(low, min(usual, 0)))
 
 
 def _least_light(views: Views) -> float:

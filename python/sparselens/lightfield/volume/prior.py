@@ -16,11 +16,11 @@ from sparselens.lightfield.volume.likelihood import Misfit
 from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, samples_of
 
 _TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
-_SMOOTHING, _SMOOTHING_WIDTH = 0.06, 0.6
+_SMOOTHING, _SMOOTHING_WIDTH = 0.035, 0.6
 _DENOISING, _DENOISED_SHARE = 0.2, 0.9
 _NEAR_FOCUS, _LATTICE_WIDTH = 1.5, 2.0
 """In lenslets of blur, and in lenslets."""
-_DEPTH_PULL = 0.1
+_DEPTH_PULL, _BY_CHANCE = 0.1, 4
 
 
 def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Misfit) -> float:
@@ -28,12 +28,12 @@ def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Mis
     for layer, blur in zip(layers, blurs, strict=True):
         if abs(blur) < _NEAR_FOCUS and misfit.distrust > 0.1:
             remove_local_lattice(layer, misfit.distrust)
-        remove_lattice(layer, grid)
+        remove_lattice(layer, grid, 1 + _BY_CHANCE * (1 - misfit.distrust))
 
     changes = [_smoothed(layer, _SMOOTHING_WIDTH) - layer for layer in layers]
     roughness = sum(np.vdot(x, x) for x in changes) / (sum(np.vdot(x, x) for x in layers) + 1e-30)
     doubt = misfit.noise / _TYPICAL_NOISE * _TYPICAL_ROUGHNESS / (roughness + 1e-9)
-    share = np.float32(min(_SMOOTHING * doubt**0.25, 0.6))
+    share = np.float32(min(_SMOOTHING * doubt**0.25 * (1 + misfit.distrust), 0.6))
     for layer, change in zip(layers, changes, strict=True):
         layer += share * change
     if misfit.distrust > 0.1:
@@ -61,15 +61,15 @@ def _smoothed(planes: Floats, width: float) -> Floats:
     return as_planes(gaussian_filter(as_picture(planes), width, mode="wrap"), samples_of(planes))
 
 
-def remove_lattice(planes: Floats, grid: Shape) -> None:
+def remove_lattice(planes: Floats, grid: Shape, margin: float = 1.0) -> None:
     """A specimen does not know where the lenslets are, so its mean lenslet is flat but for chance.
 
-    Only what exceeds chance goes, which leaves a layer with a few beads as it is.
+    Only what exceeds `margin` times chance goes, which leaves a layer with a few beads as it is.
     """
     inside = planes[:, : grid[0], : grid[1]]
     means = inside.mean(axis=(1, 2)) + np.float32(1e-30)
     chance = np.sum(np.square(inside - inside.mean(axis=0))) / inside[0].size ** 2
-    excess = 1 - chance / (np.sum(np.square(means - means.mean())) + 1e-30)
+    excess = 1 - margin * chance / (np.sum(np.square(means - means.mean())) + 1e-30)
     if excess > 0:
         planes *= ((means.mean() / means).clip(0.3, 3) ** excess)[:, None, None]
 

@@ -28,7 +28,7 @@ _ROUND = 3
 _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
 _FINER = ((0.07, 6), (0.13, 8))
 """A volume with this roughness after two rounds goes on with this many samples a lenslet."""
-_FINE_PASSES = 12
+_FINE_PASSES = 15
 _BLUR_STEP = 0.7
 
 
