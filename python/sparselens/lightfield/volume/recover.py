@@ -29,6 +29,8 @@ _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
 _FINER = ((0.07, 6), (0.13, 8))
 """A volume with this roughness after two rounds goes on with this many samples a lenslet."""
 _FINE_PASSES = 15
+_EMPTY, _SAVED_PASSES = 0.04, 9
+"""Layers beyond the volume go if they hold under this share of its light. That pays for passes."""
 _BLUR_STEP = 0.7
 
 
@@ -101,50 +103,67 @@ def _with_prior(
     """Passes go on until the volume settles, or until more would only fit the model's error."""
     camera, likelihood = system.layout.camera, solver.likelihood
     blurs = np.array([camera.blur_of(layer.depth) for layer in system.layout.layers[:count]])
-    total, most, least, earlier = passes or _MOST_PASSES, _MOST_PASSES, None, None
-    while solver.passes < total:
+    most, least, earlier = _MOST_PASSES, None, None
+    while True:
         solver.run_pass()
-        least = likelihood.misfit(least)
+        done, least = solver.passes, likelihood.misfit(least)
         # Until then, what is left shows only that the solver is far from its answer.
-        misfit = least if solver.passes > _FIRST_PASSES else replace(least, shared=0.0)
+        misfit = least if done > _FIRST_PASSES else replace(least, shared=0.0)
         layers = system.layers(solver.planes)[:count]
         roughness = prior.regularise(layers, blurs, system.grid, misfit)
-        if solver.passes % _ROUND == 0 or solver.passes == total:
-            prior.denoise(layers, denoiser, misfit, solver.passes)
-            if passes is None and solver.passes >= _FEWEST_PASSES:
+        is_last = done == passes
+        if done % _ROUND == 0 or is_last:
+            prior.denoise(layers, denoiser, misfit, done)
+            if passes is None and done >= _FEWEST_PASSES:
                 allowed = most - misfit.distrust * (most - _FEWEST_PASSES)
-                if solver.passes + 1 >= allowed or _has_settled(solver.planes, earlier):
-                    total = solver.passes
+                is_last = done + 1 >= allowed or _has_settled(solver.planes, earlier)
             earlier = solver.planes.copy()
-        if solver.passes == 2 * _ROUND < total and misfit.distrust < 0.8:
+        if progress:
+            progress(done, done if is_last else passes or most)
+        if is_last:
+            return system, solver
+
+        layout = system.layout
+        if done in (_ROUND, 2 * _ROUND) and _is_empty_beyond(system, solver, count):
+            layout = replace(layout, layers=layout.layers[:count], samples=layout.samples[:count])
+            most += _SAVED_PASSES
+        if done == 2 * _ROUND and misfit.distrust < 0.8:
             finer = max((n for limit, n in _FINER if roughness > limit), default=0)
             if (finer := min(finer, camera.samples_per_lenslet)) > SAMPLES:
-                system, solver = _refined(system, solver, count, finer)
-                most, earlier = _FINE_PASSES, None
-        if progress:
-            progress(solver.passes, total)
-    return system, solver
+                layout = replace(layout, samples=(*[finer] * count, *layout.samples[count:]))
+                most = _FINE_PASSES
+        if layout != system.layout:
+            (system, solver), earlier = _laid_out(system, solver, layout), None
 
 
 def _has_settled(planes: Floats, earlier: Floats | None) -> bool:
-    return earlier is not None and np.linalg.norm(planes - earlier) <= _SETTLED * np.linalg.norm(
-        planes
-    )
+    if earlier is None:
+        return False
+    return bool(np.linalg.norm(planes - earlier) <= _SETTLED * np.linalg.norm(planes))
 
 
-def _refined(
-    system: LayeredSystem, solver: OrderedSubsets, count: int, samples: int
+def _is_empty_beyond(system: LayeredSystem, solver: OrderedSubsets, count: int) -> bool:
+    """Optics that had to be fitted keep those layers, which also take up some of their error."""
+    rows, columns = system.grid
+    light = [layer[:, :rows, :columns].mean() for layer in system.layers(solver.planes)]
+    is_as_drawn = solver.likelihood.views.is_as_drawn
+    return is_as_drawn and len(light) > count and sum(light[count:]) < _EMPTY * sum(light)
+
+
+def _laid_out(
+    system: LayeredSystem, solver: OrderedSubsets, layout: Layout
 ) -> tuple[LayeredSystem, OrderedSubsets]:
-    """The same problem and estimate, with more samples in the first `count` layers."""
-    layout = replace(system.layout, samples=(*[samples] * count, *system.layout.samples[count:]))
-    layers = system.layers(solver.planes)
-    for number, layer in enumerate(layers[:count]):
-        # Smooth interpolation would undershoot to zeros, which the solver cannot leave.
-        coarse = as_picture(layer)
-        layers[number] = as_planes(
-            resampled(coarse, samples, samples_of(layer), "BILINEAR"), samples
-        )
-    finer = LayeredSystem(layout, system.grid, system.threads)
-    return finer, OrderedSubsets(
-        solver.likelihood, finer.subsets, np.concatenate(layers), passes=solver.passes
+    """The same problem and estimate, without its last layers or with more samples."""
+    new = LayeredSystem(layout, system.grid, system.threads)
+    # The margins wrap around, so a narrower one loses its middle.
+    rows, columns = (
+        np.r_[: (n + size) // 2, (n + size) // 2 - size : 0]
+        for n, size in zip(system.grid, new.shape[1:], strict=True)
     )
+    layers = []
+    for layer, samples in zip(system.layers(solver.planes), layout.samples, strict=False):
+        coarse = as_picture(layer[:, rows[:, None], columns])
+        # Smooth interpolation would undershoot to zeros, which the solver cannot leave.
+        layers.append(as_planes(resampled(coarse, samples, samples_of(layer), "BILINEAR"), samples))
+    planes = np.concatenate(layers)
+    return new, OrderedSubsets(solver.likelihood, new.subsets, planes, passes=solver.passes)

@@ -85,7 +85,7 @@ class Layout:
     """There is one picture, with one entry in `samples`. Each layer gives its own views of it."""
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _kernels(layout: Layout) -> list[tuple[_native.LayeredResponse, Array]]:
     source = make_taps if layout.is_trial else layer_taps
     samples = layout.samples * len(layout.layers) if layout.is_apart else layout.samples
