@@ -1,7 +1,7 @@
 """A picture that lies in one plane, near the focus: Wiener's estimate, and then the method's."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -41,30 +41,47 @@ class InFocus:
         self.sensor, self.response, self.method = sensor, response, method
         self.noise, self.threads, self.is_real = noise, threads, is_real
         self.is_lit_outside = is_lit_outside
-        self._first = self._start(0)
-        _, exposure, step = self._first
-        self.misfit, self.is_biased = step.misfit(), exposure.bias > _UNBIASED
-        self.level = _honest(exposure, step).level
+        self._first = self._measure(0)
+        self.is_biased = self._first[1].bias > _UNBIASED
+
+    @cached_property
+    def _first_step(self) -> LensletStep:
+        """Its filters may take seconds to design, and a biased response needs none to be judged."""
+        return self._step(*self._first, self.is_lit_outside)
+
+    @cached_property
+    def _misfit(self) -> float:
+        return self._first_step.misfit()
+
+    @property
+    def level(self) -> int:
         """In dB, the SNR with the model's error counted as noise."""
-        self.left = max(self.misfit, 1) * exposure.noise
+        return _honest(self._first[1], self._misfit).level
+
+    @property
+    def left(self) -> float:
         """The RMS of what is not explained, noise included."""
+        return max(self._misfit, 1) * self._first[1].noise
 
     @property
     def is_explained(self) -> bool:
         """It can be false for a right model too, if the picture is unusually fine."""
-        return self.misfit < _EXPLAINED and not self.is_biased
+        return not self.is_biased and self._misfit < _EXPLAINED
 
     @property
     def is_wrong(self) -> bool:
-        return self.misfit > _FINEST or self.is_biased
+        return self.is_biased or self._misfit > _FINEST
 
     def finish(self, *, is_doubtful: bool) -> Floats:
         """The picture, (height, width, channels). It is softer if the response is doubtful."""
         planes = []
         for number in range(self.sensor.shape[2]):
-            plane, exposure, step = self._start(number) if number else self._first
-            if (is_doubtful or self.is_real) and (honest := _honest(exposure, step)) != exposure:
-                step = self._step(plane, honest, step.is_lit_outside)
+            plane, exposure = self._measure(number) if number else self._first
+            step = self._step(plane, exposure, self.is_lit_outside) if number else self._first_step
+            if is_doubtful or self.is_real:
+                honest = _honest(exposure, step.misfit() if number else self._misfit)
+                if honest != exposure:
+                    step = self._step(plane, honest, step.is_lit_outside)
             self.method.refine(step)
             step.estimate *= exposure.contrast
             planes.append(step.estimate)
@@ -72,15 +89,14 @@ class InFocus:
             return from_planes(np.array(planes))
         return planes[0][..., None] if len(planes) == 1 else np.dstack(planes)
 
-    def _start(self, number: int) -> tuple[Floats, Exposure, LensletStep]:
+    def _measure(self, number: int) -> tuple[Floats, Exposure]:
         if self.sensor.shape[2] == 3:
             plane = np.einsum("ijc,c->ij", self.sensor, channel_mixing(3)[number])
         else:
             plane = self.sensor[..., number]
         plane = np.ascontiguousarray(plane, np.float32)
         system = system_of(self.response)
-        exposure = measure_exposure(plane, system, self.noise, self.threads, self.is_real)
-        return plane, exposure, self._step(plane, exposure, self.is_lit_outside)
+        return plane, measure_exposure(plane, system, self.noise, self.threads, self.is_real)
 
     def _step(self, plane: Floats, exposure: Exposure, is_lit_outside: bool | None) -> LensletStep:
         size, covariance = self.response.superpixel_size, self.method.covariance
@@ -92,9 +108,9 @@ class InFocus:
         return LensletStep(plane, grid, exposure, inverse_for, self.threads, is_lit_outside)
 
 
-def _honest(exposure: Exposure, step: LensletStep) -> Exposure:
+def _honest(exposure: Exposure, misfit: float) -> Exposure:
     """What the model cannot explain counts as noise."""
-    loss = 10 * np.log10(1 + _HIDDEN * max(step.misfit() ** 2 - _USUAL_MISFIT**2, 0))
+    loss = 10 * np.log10(1 + _HIDDEN * max(misfit**2 - _USUAL_MISFIT**2, 0))
     return replace(exposure, level=max(exposure.level - LEVEL_STEP * round(loss / LEVEL_STEP), 0))
 
 
