@@ -11,6 +11,7 @@ from functools import cache
 from math import ceil, isqrt, pi
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sparselens._arrays import Array, Floats
 
@@ -143,13 +144,24 @@ def crosstalk_matrix(count: int, deviation: float) -> Floats:
 
 
 def to_sensor(
-    g: Geometry, sensor: Floats, array: Floats, weights: Floats, lenslets: Array
+    g: Geometry,
+    sensor: Floats,
+    array: Floats,
+    weights: Floats,
+    lenslets: Array,
+    dtype: DTypeLike = np.float64,
 ) -> Array:
     """Along one axis, from the field at each of these lenslets' nodes to that on the sensor."""
     lens = array**2 * g.curvature - (array - lenslets[:, None] * g.pitch) ** 2 / g.focal_length
     path = lens.ravel() + np.subtract.outer(sensor, array.ravel()) ** 2 / g.distance
     gains = np.tile(weights, len(lenslets)) / np.sqrt(g.wavelength * g.distance)
-    return np.exp(1j * pi / g.wavelength * path) * gains
+    return _phasors(path / (2 * g.wavelength), dtype) * gains.astype(dtype)
+
+
+def _phasors(turns: Floats, dtype: DTypeLike) -> Array:
+    """In float32, a sine and a cosine are many times quicker than a complex exponential."""
+    angles = (2 * pi * (turns - np.rint(turns))).astype(dtype, copy=False)
+    return np.cos(angles) + 1j * np.sin(angles)
 
 
 def plane_waves(g: Geometry, sensor: Floats, frequencies: Floats, reach: int) -> Array:
@@ -159,9 +171,8 @@ def plane_waves(g: Geometry, sensor: Floats, frequencies: Floats, reach: int) ->
     """
     around = np.arange(-reach, reach + 1)
     array, widths = nodes_of(around * g.pitch, g.pitch, g.cutoff + (reach + 0.6) * g.bandwidth)
-    return to_sensor(g, sensor, array, widths, around) @ np.exp(
-        2j * pi * np.outer(array, frequencies)
-    )
+    at_array = _phasors(np.outer(array, frequencies), np.float32)
+    return to_sensor(g, sensor, array, widths, around, np.float32) @ at_array
 
 
 gauss_legendre = cache(np.polynomial.legendre.leggauss)

@@ -42,19 +42,23 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
 
     # A sensor in focus is a saddle, so the search starts beside it.
     changes[[1, 4]] = -0.01, 0.02
-    camera = drawn
+    camera, gain = drawn, 0.0
     for _ in range(_ROUNDS):
         problem.allow_for_misfit(camera)
         changes = problem.search(changes)
         # A symmetric sensor is several times quicker to model.
         changes[5:] *= np.abs(changes[5:]) > _CENTRED * (2 if is_raw else 1)
         camera = changed(drawn, changes, is_raw)
+        problem.set_far(drawn)
+        before = problem.fitted(drawn)[1]
         problem.set_far(camera)
-    best, after = problem.fitted(camera)[0], problem.residuals(changes)
-    problem.set_far(drawn)
-    before = problem.fitted(drawn)[1]
-    is_better = before @ before - after @ after > _SIGNIFICANT
-    return replace(best, is_as_drawn=False) if is_better else as_drawn
+        after = problem.residuals(changes)
+        last, gain = gain, before @ before - after @ after
+        if gain < max(last, 1):
+            break
+    if gain < _SIGNIFICANT:
+        return as_drawn
+    return replace(problem.fitted(camera)[0], is_as_drawn=False)
 
 
 def refit_white(fit: Fit, camera: Camera, mean: MeanSuperpixel, is_raw: bool) -> Fit:
