@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(sparselens VERSION 0.1.0 LANGUAGES CXX)
+project(sparselens VERSION 0.2.0 LANGUAGES CXX)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(all_levels baseline avx2 avx512)

@@ -25,6 +25,8 @@ nav:
   - Jobs:
       - plenoptic.md
       - captures.md
+      - fitting.md
+      - light-field-tools.md
       - denoise.md
       - inpaint.md
       - deblur.md

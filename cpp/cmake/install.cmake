@@ -8,5 +8,5 @@ install(TARGETS ${kernel_targets} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY cpp/include/sparselens TYPE INCLUDE)
 install(EXPORT sparselens NAMESPACE sparselens:: FILE sparselensConfig.cmake
   DESTINATION ${package_folder})
-write_basic_package_version_file(sparselensConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(sparselensConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/sparselensConfigVersion.cmake DESTINATION ${package_folder})
