@@ -49,7 +49,9 @@ def cubes(data):
     sensor = sl.simulate(truth, camera=camera, snr=40)
     means = truth.reshape(12, 40, 12, 40, -1).mean(axis=(1, 3)).repeat(40, 0).repeat(40, 1)
     print("| Cube | The true mean of each lenslet | `default` |")
-    print_row("cave_chart", [psnr(truth, x) for x in (means, sl.reconstruct(sensor, camera=camera))])
+    print_row(
+        "cave_chart", [psnr(truth, x) for x in (means, sl.reconstruct(sensor, camera=camera))]
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Instruments that differ from their drawings. Usage: python -m quality.instruments DATA [JOB...]"""
+"""Instruments as they are built. Usage: python -m quality.instruments DATA [JOB...]"""
 
 import sys
 import warnings
@@ -14,7 +14,6 @@ from reference.quality import focal_share, lattice, psnr, snr_at_best_scale
 from scipy import ndimage
 from sparselens.io.priors import choose_prior
 from sparselens.lightfield.focus import pupil_places
-from sparselens.lightfield.layered import views_for
 from sparselens.lightfield.reconstructor import Reconstructor
 from sparselens.lightfield.volume.recover import recover_volume
 from sparselens.lightfield.volume.system import layers_of
@@ -72,7 +71,7 @@ def left_out_snrs(frame, options):
     job = Reconstructor(options["camera"], options.get("calibration"), options["depths"])
     instrument = job.fitted_to(frame).instrument
     fit = instrument.saved
-    views = views_for(instrument, instrument.captures(frame)[0], fit)
+    views = instrument.views(instrument.captures(frame)[0], fit)
     held = (np.arctan2(*pupil_places(fit.camera, views.count).T) - 0.3) % np.pi < np.pi / 4
     wanted = held & (views.white.ravel() > 0.6 * views.white.max())
     held = held[:, None, None]

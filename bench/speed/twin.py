@@ -104,7 +104,9 @@ _COUPLED = {
 }
 _LAYERED = {"_native.LayeredResponse": FourierResponse}
 KERNELS = dict.fromkeys(["denoise", "inpaint", "deblur", "demosaic", "restore"], _PRIOR) | {
-    "reconstruct": _PRIOR | _LAYERED | {"lightfield.reconstructor.recover_picture": recover_picture},
+    "reconstruct": _PRIOR
+    | _LAYERED
+    | {"lightfield.reconstructor.recover_picture": recover_picture},
     "enhance": _COUPLED,
     "spectral": _COUPLED,
     "upscale": _COUPLED

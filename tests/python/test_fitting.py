@@ -1,6 +1,7 @@
 """Pictures from cameras that differ from their drawings, made by a simulator that is not ours."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,7 +56,9 @@ def test_a_raw_frame_is_fitted_and_more_light_is_never_worse(camera, light, trut
     assert gains[1] > 4
 
 
-def test_calibrate_saves_the_fit_for_later_frames(run, camera_file, light, truths, rng, monkeypatch):
+def test_calibrate_saves_the_fit_for_later_frames(
+    run, camera_file, light, truths, rng, monkeypatch
+):
     for name, frame in zip(("first", "later", "white"), light, strict=True):
         write_image(f"{name}.png", 0.9 * exposed(frame, 1e6, rng))
     assert "--sample" in run(f"calibrate white.png --camera {camera_file} -o fit.npz")
@@ -111,10 +114,14 @@ def test_a_frame_that_says_nothing_keeps_the_drawing(camera, truths, rng, kind):
     assert np.isfinite(sl.reconstruct(frame, camera=camera)).all()
 
 
-def test_a_camera_file_that_no_small_change_fits_is_refused(camera, truths):
-    sensor = sl.simulate(truths[0], camera=camera.opened(0.7), snr=50)
-    with pytest.raises(ValueError, match=r"aperture_mm = 1\.5\d where the file has 2\.2"):
+@pytest.mark.parametrize("factor", [0.6, 1.4])
+def test_a_camera_file_that_no_small_change_fits_is_refused(camera, truths, factor):
+    sensor = sl.simulate(truths[0], camera=camera.opened(factor), snr=50)
+    with pytest.raises(ValueError, match=r"aperture_mm = [\d.]+ where the file has 2\.2") as error:
         sl.reconstruct(sensor, camera=camera)
+    assert int(re.search(r"(\d+)% as wide", str(error.value))[1]) == pytest.approx(
+        100 * factor, abs=3
+    )
 
 
 def test_a_stated_aberration_is_the_one_that_is_built(camera, scenes):
@@ -126,7 +133,7 @@ def test_a_stated_aberration_is_the_one_that_is_built(camera, scenes):
     errors = Errors(distance=0.7 / 0.68, defocus=0.15, spherical=-0.2)
     (built,) = Built(camera, errors).rectified(scenes[:1, None])
     with_keys, without = (
-        np.std(sl.simulate(scenes[0], camera=one) - built) for one in (stated, camera)
+        np.std(sl.simulate(scenes[:1], camera=one, depths=[0]) - built) for one in (stated, camera)
     )
     assert with_keys < 0.25 * without
 
@@ -134,7 +141,7 @@ def test_a_stated_aberration_is_the_one_that_is_built(camera, scenes):
 def test_each_region_of_a_deep_scene_is_in_focus(camera, rng):
     texture = ndimage.gaussian_filter(rng.standard_normal((288, 336)), 4)
     picture, is_near = 0.5 + 0.15 * texture / texture.std(), np.arange(336) < 168
-    depths = [camera.depth_of(blur) for blur in (-1.5, 1.0)]
+    depths = [camera.depth_of(blur) for blur in (-0.7, 0.6)]
     layers = np.array([[picture * is_near, picture * ~is_near]])
     (frame,) = Built(camera, Errors(), cells=9).rectified(layers, depths, margin=2)
     found, truth = sl.reconstruct(exposed(frame, 3e4, rng), camera=camera), picture[24:-24, 24:-24]

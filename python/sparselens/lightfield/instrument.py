@@ -21,6 +21,7 @@ from sparselens.optics import Calibration, Camera, Fit
 from sparselens.optics.psf import band_whites
 
 _MOST_APERTURE, _MOST_UNEXPLAINED = 0.2, 0.3
+_NO_BLACK = 0.003
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,19 @@ class Instrument:
             return capture.values
         camera = fit.camera
         white = camera.samples_per_lenslet**2 * np.sum(band_whites(camera), axis=0)
-        black = fit.black - capture.offset * (1 + fit.black)
-        return capture.values * np.float32(white + max(black, 0) * white.mean())
+        return capture.values * np.float32(white + self._black(capture, fit) * white.mean())
 
-    def views(self, capture: Capture, fit: Fit, darkest: float | None = 2) -> Views:
-        light, is_as_drawn = self.light(capture, fit), fit.is_as_drawn
-        return Views.of(
-            light, capture.valid, fit.camera, view_count(fit.camera), is_as_drawn, darkest
-        )
+    def views(self, capture: Capture, fit: Fit) -> Views:
+        """A volume's solver finds each lenslet's black level. A cube's needs it taken away."""
+        light, camera = self.light(capture, fit), fit.camera
+        if camera.filters and abs(black := self._black(capture, fit)) > _NO_BLACK:
+            light = light - light.mean() * np.float32(black / (1 + black))
+        return Views.of(light, capture.valid, camera, view_count(camera), fit.is_as_drawn)
+
+    def _black(self, capture: Capture, fit: Fit) -> float:
+        """The constant in `light`, as a share of the mean of the rest."""
+        black = fit.black - capture.offset * (1 + fit.black)
+        return max(black, 0 if self.is_raw else -0.5)
 
     def mean(self, capture: Capture | None) -> MeanSuperpixel | None:
         """Of the white frame; or where there is none, of this frame."""

@@ -18,7 +18,7 @@ def recover_layers(instrument: Instrument, capture: Capture, solve: Solve, threa
     """Where the drawing explains the mean superpixel, it is tried as it is."""
 
     def result_of(fit: Fit) -> tuple[Result, Views, Floats]:
-        views = views_for(instrument, capture, fit)
+        views = instrument.views(capture, fit)
         values, predicted = solve(views, fit.camera)
         return Result(values, fit, views.unexplained(predicted)), views, predicted
 
@@ -44,16 +44,9 @@ def recover_layers(instrument: Instrument, capture: Capture, solve: Solve, threa
 def fitted_to_layers(instrument: Instrument, capture: Capture, fit: Fit, threads: int) -> Fit:
     def compute() -> Fit:
         camera = fit_to_layers(
-            fit.camera, views_for(instrument, capture, fit), instrument.is_raw, threads
+            fit.camera, instrument.views(capture, fit), instrument.is_raw, threads
         )
         is_same = camera == fit.camera
         return replace(fit, camera=camera, is_as_drawn=fit.is_as_drawn and is_same, scene="layers")
 
     return remembered(f"{fit.key} layers", [capture.values], compute)
-
-
-def views_for(instrument: Instrument, capture: Capture, fit: Fit) -> Views:
-    """A volume's solver finds each lenslet's black level. A cube's needs it taken away."""
-    if not fit.camera.filters:
-        return instrument.views(capture, fit)
-    return instrument.views(capture, fit, None if fit.is_as_drawn and not instrument.is_raw else 50)

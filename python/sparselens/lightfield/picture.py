@@ -38,7 +38,7 @@ def recover_picture(
     if fit is None or fit.scene == "picture" or (fit.is_as_drawn and not fit.scene):
         solve = job.in_focus(fit)
         is_usual = bool(fit and fit.level and solve.level >= fit.level - _WORSE)
-        if solve.is_explained or is_usual or (not solve.is_wrong and job.has_right_phase(fit)):
+        if is_usual or job.is_right(solve, fit):
             return job.result(solve, fit, is_doubtful=False)
 
         if instrument.saved and solve.is_biased and not instrument.is_raw:
@@ -73,6 +73,8 @@ def fitted_to_picture(instrument: Instrument, frame: Floats, threads: int) -> Fi
     depths = find_depths(instrument.views(job.grey, fit), fit.camera)
     if _is_deep(depths):
         return None if instrument.drawn.objective else replace(fit, scene="surface")
+    if depths and fit.is_as_drawn and job.is_right(solve := job.in_focus(fit), fit):
+        return replace(fit, scene="picture", level=solve.level)
     fit = job.fitted_to_scene(fit, depths)
     return replace(fit, level=job.in_focus(fit).level) if fit.scene else fit
 
@@ -117,7 +119,10 @@ class _Picture:
         is_lit_outside = True if fit and self.instrument.is_raw and not fit.is_as_drawn else None
         return InFocus(sensor, response, self.method, noise, self.threads, is_real, is_lit_outside)
 
-    def has_right_phase(self, fit: Fit | None) -> bool:
+    def is_right(self, solve: InFocus, fit: Fit | None) -> bool:
+        """Whether the optics of this solve explain the frame."""
+        if solve.is_explained or solve.is_wrong:
+            return solve.is_explained
         if fit is None:
             return has_right_phase(self.instrument.camera, self.grey.values)
         return has_right_phase(fit.camera, self.instrument.light(self.grey, fit))

@@ -14,7 +14,7 @@ from sparselens._cache import cached
 from sparselens.optics.diffraction import Geometry, all_blocks, distinct_blocks, gauss_legendre
 from sparselens.optics.response import Response, check_block_shape
 
-_MOST_SPOT_CYCLES = 24
+MOST_SPOT_CYCLES = 24
 _MOST_FRESNEL_NUMBER = 250
 MOST_REACH = 40
 """The largest radius of a point's blur, in lenslets."""
@@ -348,10 +348,10 @@ class Camera:
     def _check_sampling(self) -> None:
         g = self.geometry()
         aperture = "main_lens.aperture_mm" if self.main_lens else "objective.numerical_aperture"
-        if g.pitch * g.cutoff > _MOST_SPOT_CYCLES:
+        if g.pitch * g.cutoff > MOST_SPOT_CYCLES:
             raise ValueError(
                 f"{aperture} and lenslets.pitch_um give {g.pitch * g.cutoff:.0f} cycles of the "
-                f"spot across a lenslet; the limit is {_MOST_SPOT_CYCLES}"
+                f"spot across a lenslet; the limit is {MOST_SPOT_CYCLES}"
             )
         fresnel = g.pitch**2 / (g.wavelength * g.focal_length)
         if fresnel > _MOST_FRESNEL_NUMBER or g.focal_length * g.curvature >= 1:

@@ -53,6 +53,8 @@ class Fit:
     @property
     def unexplained(self) -> float:
         """The RMS of what the fit leaves of the mean superpixel, over that of its light."""
+        if not self.model.any():
+            return 1.0 if self.model.size else 0.0
         light = self.measured - self.black
         return float(np.linalg.norm(light - self.model) / (np.linalg.norm(light) + 1e-30))
 

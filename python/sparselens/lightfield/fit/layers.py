@@ -16,7 +16,8 @@ from sparselens.optics.psf import Layer
 _FOR_VOLUMES = Search(0, 0.5, 0.025, most_trials=10, precision=0.1, pulls=(0, 0.003, 0.003))
 """A volume cannot show defocus, which only moves it in depth."""
 _FOR_CUBES = Search(0.15, 0.15, 0.02, most_trials=14, precision=0.1, pulls=(0.002, 0.002, 0.015))
-_SIDE, _SAMPLES, _PASSES = 24, 3, 7
+_SIDE, _VOLUME_TRIAL, _CUBE_TRIAL = 24, (3, 7), (4, 30)
+"""Samples and passes. A cube that is far from solved would favour some defocus."""
 _BLUR_STEP, _MOST_LAYERS = 0.4, 16
 _HINT = 0.01
 
@@ -32,6 +33,7 @@ def fit_to_layers(camera: Camera, views: Views, is_raw: bool, threads: int) -> C
     else:
         return camera
 
+    samples, passes = _CUBE_TRIAL if camera.filters else _VOLUME_TRIAL
     misfits: dict[Camera, Misfit] = {}
 
     def cost(trial: Camera) -> float:
@@ -40,12 +42,12 @@ def fit_to_layers(camera: Camera, views: Views, is_raw: bool, threads: int) -> C
         else:
             # The same blurs in each trial, so that none gains by where its layers happen to lie.
             layers = tuple(Layer(z) for z in map(trial.depth_of, blurs) if z is not None)
-        samples = (_SAMPLES + (blurs is None),) * len(layers)
-        layout = Layout(trial, layers, samples, views.count, views.stride, is_trial=True)
+        each = (samples,) * len(layers)
+        layout = Layout(trial, layers, each, views.count, views.stride, is_trial=True)
         system = LayeredSystem(layout, views.grid, threads)
         likelihood = Likelihood(replace(views, is_as_drawn=False))
         solver = OrderedSubsets(likelihood, system.subsets, system.even(likelihood.brightness))
-        for _ in range(_PASSES):
+        for _ in range(passes):
             solver.run_pass()
         misfits[trial] = likelihood.misfit()
         return misfits[trial].total

@@ -7,6 +7,7 @@ import numpy as np
 from sparselens._arrays import Floats
 from sparselens.lightfield.fit.mean import MeanSuperpixel
 from sparselens.optics import Camera, Fit
+from sparselens.optics.camera import MOST_SPOT_CYCLES
 from sparselens.optics.psf import band_whites, far_light
 
 _SPREADS = np.array([0.03, 0.02, 0.02, 0.2, 0.3, 0.1, 0.5, 0.5])
@@ -15,13 +16,14 @@ _SPREADS = np.array([0.03, 0.02, 0.02, 0.2, 0.3, 0.1, 0.5, 0.5])
 These are the logs of the aperture, the distance, the wavelength and the rim's transmission; the
 variance of the crosstalk, and half its difference between the two axes; and the two shifts.
 """
-_REACH = np.array([0.5, 0.08, 0.08, 2.0, 4.0, 1.0, 3.0, 3.0])
+_REACH = np.array([0.8, 0.08, 0.08, 2.0, 4.0, 1.0, 3.0, 3.0])
 _EXPLAINED, _SIGNIFICANT = 1.1, 40
 """The fall in chi-squared that a fit must bring."""
 _EXPLAINED_BY_LAYERS = 7
 """A volume's mean superpixel is further from white than the spread of its superpixels suggests."""
 _INDEPENDENT = 60
 """What a model cannot explain is smooth, and counts as only this many measurements."""
+_COARSE = np.outer([-1, 1], np.linspace(0.12, 0.68, 8)).ravel()
 _ROUNDS, _CENTRED = 3, 0.004
 
 
@@ -42,7 +44,8 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
 
     # A sensor in focus is a saddle, so the search starts beside it.
     changes[[1, 4]] = -0.01, 0.02
-    camera, gain = drawn, 0.0
+    changes[0] = problem.coarse_aperture()
+    camera, gain = changed(drawn, changes * (np.arange(len(changes)) == 0), is_raw), 0.0
     for _ in range(_ROUNDS):
         problem.allow_for_misfit(camera)
         changes = problem.search(changes)
@@ -53,7 +56,7 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
         before = problem.fitted(drawn)[1]
         problem.set_far(camera)
         after = problem.residuals(changes)
-        last, gain = gain, before @ before - after @ after
+        last, gain = gain, float(before @ before - after @ after)
         if gain < max(last, 1):
             break
     if gain < _SIGNIFICANT:
@@ -75,8 +78,11 @@ def refit_white(fit: Fit, camera: Camera, mean: MeanSuperpixel, is_raw: bool) ->
 
 def widest_opening(camera: Camera) -> float:
     """The log of the most that the aperture may grow."""
-    lens = camera.objective
-    return 0.8 * float(np.log(lens.immersion_index / lens.numerical_aperture)) if lens else 1.0
+    lens, g = camera.objective, camera.geometry()
+    most = MOST_SPOT_CYCLES / (g.pitch * g.cutoff)
+    return 0.8 * float(
+        np.log(min(most, lens.immersion_index / lens.numerical_aperture if lens else most))
+    )
 
 
 class _Problem:
@@ -105,6 +111,13 @@ class _Problem:
         measured, black = self.mean.values / unit, float(weights[0] / unit)
         found = Fit(self.drawn, camera, measured, model / unit, black, round(1 - missing, 1))
         return found, design[:, :-1] @ weights - target
+
+    def coarse_aperture(self) -> float:
+        """A change too large for the search to find, which would take it for misfit; or else 0."""
+        trials = _COARSE[widest_opening(self.drawn) > _COARSE]
+        left = [self.fitted(self.drawn.opened(float(np.exp(k))))[0].unexplained for k in trials]
+        is_far_better = min(left) < 0.5 * self.fitted(self.drawn)[0].unexplained
+        return float(trials[np.argmin(left)]) if is_far_better else 0.0
 
     def allow_for_misfit(self, camera: Camera) -> None:
         """What this camera leaves counts as noise, where it lies. It is smooth, so counts more."""

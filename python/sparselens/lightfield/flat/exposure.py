@@ -75,7 +75,7 @@ def measure_exposure(
     if (
         is_real
         and min(shape) > 2
-        and contrast > _IMPLAUSIBLE * (coarse := _coarse_contrast(sensor, system))
+        and contrast > _IMPLAUSIBLE * (coarse := coarse_contrast(sensor, system))
     ):
         noise = max(noise, float(np.sqrt(max(np.max(variances - (coarse * gains) ** 2), 0))))
         best = int(np.argmin(np.abs(np.log(coarse * ratios / noise))))
@@ -94,7 +94,7 @@ def measure_exposure(
     return Exposure(mean, contrast, noise, level, float(bias))
 
 
-def _coarse_contrast(sensor: Floats, system: ReducedSystem) -> float:
+def coarse_contrast(sensor: Floats, system: ReducedSystem) -> float:
     """The contrast that the differences between neighbouring blocks' means imply."""
     gain = system.flat.sum(axis=(0, 1)) @ system.pixel_basis.sum(axis=1)
     means = to_blocks(sensor, system.superpixel_size).sum(axis=2) / gain

@@ -9,7 +9,12 @@ from sparselens._arrays import Floats
 from sparselens.inverse.planes import channel_mixing, from_planes
 from sparselens.lightfield.flat.covariance import Covariance
 from sparselens.lightfield.flat.design import filters_of, system_of
-from sparselens.lightfield.flat.exposure import LEVEL_STEP, Exposure, measure_exposure
+from sparselens.lightfield.flat.exposure import (
+    LEVEL_STEP,
+    Exposure,
+    coarse_contrast,
+    measure_exposure,
+)
 from sparselens.lightfield.flat.methods import Method
 from sparselens.lightfield.flat.step import LensletInverse, LensletStep
 from sparselens.optics import Response
@@ -18,6 +23,8 @@ _EXPLAINED, _UNBIASED = 1.0, 3.0
 """The most that `LensletStep.misfit` and `Exposure.bias` reach when the model is right."""
 _FINEST = 2.1
 """No picture, however fine, gives a right model this misfit."""
+_WILD = 10
+"""Nor has it this many times the contrast that its lenslets' means imply."""
 _USUAL_MISFIT, _HIDDEN = 0.85, 5.0
 """For each part of an error that shows in the residual, this many pass for detail."""
 
@@ -70,7 +77,14 @@ class InFocus:
 
     @property
     def is_wrong(self) -> bool:
-        return self.is_biased or self._misfit > _FINEST
+        if self.is_biased or self._misfit > _FINEST:
+            return True
+        # Few pixels can take light that is out of focus for wild detail.
+        plane, exposure = self._first
+        is_large = min(plane.shape) > 2 * self.response.superpixel_size
+        return is_large and exposure.contrast > _WILD * coarse_contrast(
+            plane, system_of(self.response)
+        )
 
     def finish(self, *, is_doubtful: bool) -> Floats:
         """The picture, (height, width, channels). It is softer if the response is doubtful."""

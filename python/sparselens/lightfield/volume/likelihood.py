@@ -72,19 +72,13 @@ class Views:
 
     @classmethod
     def of(
-        cls,
-        superpixels: Floats,
-        valid: Array,
-        camera: Camera,
-        count: int,
-        is_as_drawn: bool,
-        darkest: float | None = 2,
+        cls, superpixels: Floats, valid: Array, camera: Camera, count: int, is_as_drawn: bool
     ) -> "Views":
-        """With `count` views across, less the `darkest` percentile of the black levels."""
+        """With `count` views across, less the black level that the darkest lenslets have."""
         areas = binned(np.ones(superpixels.shape[2]), count)
         white, values = binned(white_superpixel(camera), count), binned(superpixels, count)
         kept = binned(valid, count) > 0.9 * areas
-        black = np.float32(black_level(values, white, areas, darkest))
+        black = np.float32(0 if camera.filters else black_level(values, white, areas))
         values = values - black * areas
         unit = max(float(np.mean(np.abs(values), dtype=float)), 1e-35)
         values /= np.float32(unit)
@@ -122,14 +116,14 @@ class Views:
         return float(left / (given + 1e-30))
 
 
-def black_level(values: Floats, white: Floats, areas: Floats, percentile: float | None) -> float:
+def black_level(values: Floats, white: Floats, areas: Floats) -> float:
     """What a lenslet's corners hold beyond their share of its light."""
     corners = np.argsort(white / areas)[: max(1, len(white) // 8)]
     light, area = (x[corners].sum() / x.sum() for x in (white, areas))
-    if percentile is None or light > 0.7 * area:
+    if light > 0.7 * area:
         return 0.0
     excess = values[..., corners].sum(axis=2) - light * values.sum(axis=2)
-    low, usual = np.percentile(excess, [percentile, 50]) / (areas.sum() * (area - light))
+    low, usual = np.percentile(excess, [2, 50]) / (areas.sum() * (area - light))
     # A point in focus leaves the corners dark, so only the usual lenslet shows a level below zero.
     return float(max(low, min(usual, 0)))
 
