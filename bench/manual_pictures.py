@@ -1,13 +1,18 @@
-"""Draw the manual's pictures, from scikit-image's samples."""
+"""Draw the manual's pictures from scikit-image's samples, and given DATA the real capture's too."""
 
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import sparselens as sl
 from PIL import Image
+from real_captures import real_capture
 from scipy import ndimage
 from skimage import data
 from sparselens.io.figures import draw_pictures
+from sparselens.io.plots import draw_volume
+from sparselens.io.volumes import Volume
 
 FOLDER = Path(__file__).parents[1] / "docs" / "images"
 
@@ -36,5 +41,25 @@ def panels():
     yield "fuse", {"Dark": dark, "Bright": bright, "fuse": sl.fuse([dark, bright])}
 
 
-for name, pictures in panels():
-    draw_pictures(FOLDER / f"{name}.jpg", pictures)
+def sea_urchin(data):
+    """The raw frame beside what `show volume` draws."""
+    frame, options = real_capture(data, "seaurchin", whole=True)
+    volume = sl.reconstruct(frame, **options)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "volume.png")
+        draw_volume(path, Volume(volume, options["depths"], options["camera"].sample_um))
+        drawn = Image.open(path).convert("RGB")
+    part = frame[730:1370, 665:1305]
+    raw = Image.fromarray(np.uint8(255 * np.clip(part / np.percentile(part, 99.8), 0, 1) ** 0.8))
+    sheet = Image.new("RGB", (drawn.height + drawn.width, drawn.height), "white")
+    sheet.paste(raw.resize((drawn.height - 20,) * 2, Image.Resampling.LANCZOS), (0, 10))
+    sheet.paste(drawn, (drawn.height, 0))
+    sheet.thumbnail((1500, 1500))
+    sheet.save(FOLDER / "seaurchin.jpg", quality=85)
+
+
+if __name__ == "__main__":
+    for name, pictures in panels():
+        draw_pictures(FOLDER / f"{name}.jpg", pictures)
+    if sys.argv[1:]:
+        sea_urchin(sys.argv[1])

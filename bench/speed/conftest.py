@@ -69,6 +69,12 @@ class Race:
         )
         return result
 
+    def once(self, group, call):
+        """Time a call that fills a cache, beside the test's one benchmark."""
+        start = time.perf_counter()
+        call()
+        RESULTS.append(Result(group, "Python", time.perf_counter() - start))
+
     def process(self, group, runner, arguments, folder, rounds=1):
         """Time a whole Python process."""
         peaks = []

@@ -121,6 +121,10 @@ class _Picture:
 
     def is_right(self, solve: InFocus, fit: Fit | None) -> bool:
         """Whether the optics of this solve explain the frame."""
+        if self.snr is not None and not solve.is_explained:
+            # A stated noise that is too high also leaves a misfit.
+            measured = _Picture(self.instrument, self.frame, self.method, None, self.threads)
+            return measured.is_right(measured.in_focus(fit), fit)
         if solve.is_explained or solve.is_wrong:
             return solve.is_explained
         if fit is None:
