@@ -28,8 +28,8 @@ _ROUND = 3
 _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
 _FINER = ((0.07, 6), (0.13, 8))
 """A volume with this roughness after two rounds goes on with this many samples a lenslet."""
-_FINE_PASSES = 15
-_EMPTY, _SAVED_PASSES = 0.04, 9
+_FINE_PASSES, _FINE_NOISE = 15, 0.2
+_EMPTY, _SAVED_PASSES = 0.04, 6
 """Layers beyond the volume go if they hold under this share of its light. That pays for passes."""
 _BLUR_STEP = 0.7
 
@@ -127,7 +127,7 @@ def _with_prior(
         if done in (_ROUND, 2 * _ROUND) and _is_empty_beyond(system, solver, count):
             layout = replace(layout, layers=layout.layers[:count], samples=layout.samples[:count])
             most += _SAVED_PASSES
-        if done == 2 * _ROUND and misfit.distrust < 0.8:
+        if done == 2 * _ROUND and misfit.distrust < 0.8 and misfit.total < _FINE_NOISE:
             finer = max((n for limit, n in _FINER if roughness > limit), default=0)
             if (finer := min(finer, camera.samples_per_lenslet)) > SAMPLES:
                 layout = replace(layout, samples=(*[finer] * count, *layout.samples[count:]))

@@ -11,7 +11,7 @@ from sparselens.lightfield.volume.operator import ViewOperator
 
 _UNSEEN = 0.03
 """Damps the steps of the margin's voxels, of which the frame sees little."""
-_MOMENTUM_LAG, _MOST_MOMENTUM = 1.5, 0.9
+_MOMENTUM_LAG, _MOST_MOMENTUM = 1.5, 0.96
 
 
 class OrderedSubsets:
