@@ -50,6 +50,7 @@ def calibrate(
 ) -> None:
     """Measure the grid of lenslets, and with a camera fit its optics."""
     import sparselens as sl
+    from sparselens._notes import collecting_notes, note
     from sparselens.io.plots import draw_calibration
 
     plot = plot_beside(output, "grid" if white else "fit", plot)
@@ -58,7 +59,11 @@ def calibrate(
     lit, unlit, scene = (
         sl.io.read_image(path, variable) if path else None for path in (white, dark, sample)
     )
-    found = sl.calibrate(lit, unlit, camera=camera, sample=scene, n_threads=threads)
+    with collecting_notes() as notes:
+        found = sl.calibrate(lit, unlit, camera=camera, sample=scene, n_threads=threads)
+    # The sample is read more than once.
+    for one in {str(one): one for one in notes}.values():
+        note(one)
     draw_calibration(plot, found)
     sl.save(found, output)
     facts: dict[str, Any] = {}

@@ -12,13 +12,13 @@ from sparselens.cli.captures import Depths, read_range
 from sparselens.cli.options import (
     CameraFile,
     MatrixFile,
-    Output,
     Variable,
     Wavelengths,
     response_from,
 )
 from sparselens.cli.outputs import protect
 
+Output = Annotated[Path, Option("--output", "-o", help="The picture to write.")]
 show = Typer(
     help="Draw a model's atoms or history, a camera's response, or a volume.",
     no_args_is_help=True,

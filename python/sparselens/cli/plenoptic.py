@@ -32,6 +32,9 @@ from sparselens.cli.options import (
     response_from,
 )
 
+_MOST_SAMPLES = 5
+"""If none of a folder's first files has detail, each frame is fitted alone."""
+
 
 @over_files
 def simulate(
@@ -112,10 +115,12 @@ def reconstruct(
     planes, grid = read_range(depths), read_calibration(white, dark, calibration, variable)
     optics = _optics(camera, matrix) if camera or matrix else None
     solver = Reconstructor(optics, grid, planes, method, model, snr, iterations, batch.threads)
-    if sensor.is_dir():
-        # A bad first file is named in its turn, and each frame is then fitted alone.
+    for file in images_in(sensor)[:_MOST_SAMPLES] if sensor.is_dir() else []:
+        # A bad file is named in its turn.
         with suppress(*Failure), collecting_notes():
-            solver = solver.fitted_to(_read(images_in(sensor)[0], variable)[0])
+            if fitted := solver.fitted_to(_read(file, variable)[0]):
+                solver = fitted
+                break
     known = solver.calibration and solver.calibration.fit
     if known and known is not (grid and grid.fit):
         print(f"note: {describe(known)}", file=sys.stderr)

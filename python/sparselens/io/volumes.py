@@ -43,9 +43,11 @@ def read_volume(path: FilePath) -> Volume:
                 check_size(*tiff.series[0].shape)
                 values, axes = tiff.series[0].asarray(), tiff.series[0].axes.replace("S", "C")
                 metadata = tiff.imagej_metadata or {}
+                if axes == "YX" and "spacing" in metadata:
+                    values, axes = values[None], "ZYX"
                 if metadata.get("unit") in _MICRONS and "Z" in axes:
                     planes = np.arange(values.shape[axes.index("Z")]) - metadata.get("zorigin", 0)
-                    depths = planes * float(metadata.get("spacing", 1))
+                    depths = planes * metadata.get("spacing", 1.0) * metadata.get("zdirection", 1)
                     side = 1 / tiff.pages.first.resolution[0]
         if values.ndim == 4 and "C" in axes:
             values = values.mean(axis=axes.index("C"))
@@ -80,9 +82,11 @@ def write_volume(
         }
         if voxel_um:
             metadata |= {"spacing": voxel_um[0], "unit": "um"}
-        if voxel_um and depths is not None and depths[-1] >= depths[0]:
-            # ImageJ puts plane k at (k - zorigin) * spacing.
-            metadata["zorigin"] = float(-depths[0] / voxel_um[0]) + 0.0
+        if voxel_um and depths is not None:
+            # ImageJ puts plane k at (k - zorigin) * spacing, and has no key for the other way.
+            direction = 1 if depths[-1] >= depths[0] else -1
+            metadata["zorigin"] = float(-direction * depths[0] / voxel_um[0]) + 0.0
+            metadata |= {} if direction > 0 else {"zdirection": direction}
         imwrite(
             file,
             planes.astype(np.float32, copy=False),

@@ -39,8 +39,8 @@ def calibrate(
     Returns
     -------
     Calibration
-        Pass it to `reconstruct`, `views` or `refocus`, or `save` it. With a camera, its ``fit``
-        has the fitted optics, and prints as a table.
+        Pass it to `reconstruct`, `views` or `refocus`, or to `sparselens.save`. With a camera,
+        its ``fit`` has the fitted optics, and prints as a table.
     """
     if white is None and sample is None:
         raise ValueError("give a white frame, or for frames that come rectified a sample")
@@ -63,7 +63,7 @@ def fit_instrument(
     from sparselens.lightfield.rectify import mean_of
 
     instrument = instrument_of(camera, grid)
-    if sample is None:
+    if sample is None or not instrument.shows_detail(sample):
         return instrument.white_fit(None, with_far=True)
     if not instrument.drawn.filters and (fit := fitted_to_picture(instrument, sample, threads)):
         return fit

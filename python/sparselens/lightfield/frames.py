@@ -40,9 +40,12 @@ def as_measured(camera: Camera, calibration: Calibration) -> Camera:
     """The camera with the pixels that give it the measured pitch."""
     drawn, measured = camera.pitch_in_pixels, calibration.pitch
     if abs(measured / drawn - 1) > _MOST_MISFIT:
+        advice = "Is it the right camera file?"
+        if camera == Camera.reference():
+            advice = "That is the reference camera; give yours as camera"
         raise ValueError(
             f"the white frame's pitch is {measured:.2f} pixels, but the camera's is {drawn:.2f}; "
-            f"they may differ by {_MOST_MISFIT:.0%}. Is it the right camera file?"
+            f"they may differ by {_MOST_MISFIT:.0%}. {advice}"
         )
     # Rounded, so that calibrations of one camera share its cached response.
     pixel = camera.sensor.pixel_um * round(drawn / measured, 3)

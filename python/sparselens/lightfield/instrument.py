@@ -10,17 +10,26 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 from sparselens._cache import cached, digest
 from sparselens._notes import note
-from sparselens.lightfield.cameras import CameraSource, camera_of, superpixels_of
+from sparselens.lightfield.cameras import CameraSource, camera_of
 from sparselens.lightfield.fit.mean import MeanSuperpixel, mean_superpixel
-from sparselens.lightfield.fit.white import fit_white
+from sparselens.lightfield.fit.white import MOST_UNEXPLAINED, fit_white, sure_misfit
+from sparselens.lightfield.focus import blur_range
 from sparselens.lightfield.frames import as_measured
-from sparselens.lightfield.rectify import Capture, CaptureWarning, Rectifier, rectifier_of
+from sparselens.lightfield.rectify import (
+    Capture,
+    CaptureWarning,
+    Rectifier,
+    clipped_share,
+    mean_of,
+    of_rectified,
+    rectifier_of,
+)
 from sparselens.lightfield.volume.likelihood import Views
 from sparselens.lightfield.volume.system import view_count
 from sparselens.optics import Calibration, Camera, Fit
 from sparselens.optics.psf import band_whites
 
-_MOST_APERTURE, _MOST_UNEXPLAINED = 0.2, 0.3
+_MOST_APERTURE, _MOST_CLIPPED = 0.2, 0.01
 _NO_BLACK = 0.003
 
 
@@ -61,8 +70,7 @@ class Instrument:
         if self.is_raw:
             return self.rectifier(frame)
         planes = np.moveaxis(np.atleast_3d(frame), 2, 0)
-        each = [superpixels_of(plane, self.camera.pixels_per_lenslet) for plane in planes]
-        return [Capture(values, np.broadcast_to(True, values.shape)) for values in each]
+        return [of_rectified(plane, self.camera.pixels_per_lenslet) for plane in planes]
 
     def light(self, capture: Capture, fit: Fit) -> Floats:
         """Its superpixels, in which an object as bright as the white field has values of 1."""
@@ -88,7 +96,7 @@ class Instrument:
         """Of the white frame; or where there is none, of this frame."""
         if self.is_raw:
             return mean_superpixel(self._white, self.rectifier.whites[0].lit)
-        return mean_superpixel(capture.values) if capture else None
+        return mean_superpixel(capture.values, capture.valid) if capture else None
 
     def white_fit(self, capture: Capture | None, *, with_far: bool) -> Fit:
         """The saved fit, or else that of the mean superpixel."""
@@ -104,6 +112,25 @@ class Instrument:
         )
         _require_small_change(fit, "white frame" if self.is_raw else "frame's mean superpixel")
         return replace(fit, drawn=self.drawn)
+
+    def keeps(self, capture: Capture, fit: Fit) -> bool:
+        """Whether a fit to the white frame, or to another frame, holds for this one."""
+        if not (self.is_raw or self.saved):
+            return True
+        mean = mean_superpixel(self.light(capture, fit), capture.valid)
+        left = sure_misfit(fit.camera, mean, with_far=fit.far < 1)
+        if self.is_raw and left > MOST_UNEXPLAINED + fit.unexplained:
+            raise ValueError(
+                f"the frame's mean superpixel differs from the white frame's by {left:.0%}. Has "
+                "the sensor moved or the aperture changed since? Then take a new white frame"
+            )
+        return self.is_raw or left <= 2 * fit.unexplained
+
+    def shows_detail(self, frame: Floats) -> bool:
+        """A dark frame or an even one says nothing of the pupil's phase."""
+        capture = mean_of(self.captures(frame))
+        fit = self.white_fit(None, with_far=True)
+        return blur_range(self.views(capture, fit), fit.camera) is not None
 
     @property
     def _white(self) -> Floats:
@@ -133,9 +160,15 @@ def _instrument(drawn: Camera, calibration: Calibration | None) -> Instrument:
             )
         )
         saved = None
-    return Instrument(
-        drawn, None if calibration is None or calibration.is_rectified else calibration, saved
-    )
+    if calibration is None or calibration.is_rectified:
+        # A sample without detail has left nothing to keep.
+        return Instrument(drawn, None, saved if saved and saved.scene else None)
+    if (clipped := clipped_share(calibration.white + calibration.dark)) > _MOST_CLIPPED:
+        raise ValueError(
+            f"{clipped:.0%} of the white frame's pixels are saturated, and the limit is "
+            f"{_MOST_CLIPPED:.0%}; take it with less light"
+        )
+    return Instrument(drawn, calibration, saved)
 
 
 def remembered(key: str, data: list[Array], compute: Callable[[], Fit]) -> Fit:
@@ -151,14 +184,13 @@ def remembered(key: str, data: list[Array], compute: Callable[[], Fit]) -> Fit:
 def _require_small_change(fit: Fit, source: str) -> None:
     discs = [one.lens.image_aperture * one.distance_mm for one in (fit.drawn, fit.camera)]
     change = discs[1] / discs[0] - 1
-    if not fit.is_as_drawn and (
-        abs(change) > _MOST_APERTURE or fit.unexplained > _MOST_UNEXPLAINED
-    ):
+    if not fit.is_as_drawn and (abs(change) > _MOST_APERTURE or fit.unexplained > MOST_UNEXPLAINED):
         name, (drawn, fitted) = next(iter(fit.values().items()))
         raise ValueError(
             f"no small change to the camera file explains the {source}. The best fit has {name} = "
             f"{fitted:.3g} where the file has {drawn:.3g}, which makes the discs of light "
             f"{1 + change:.0%} as wide, and leaves {fit.unexplained:.0%} unexplained; the limits "
-            f"are {_MOST_APERTURE:.0%} more or less, and {_MOST_UNEXPLAINED:.0%}. Check the "
-            "aperture, the magnification and the lenslets' focal length"
+            f"are {_MOST_APERTURE:.0%} more or less, and {MOST_UNEXPLAINED:.0%}. Check the "
+            "aperture, the magnification and the lenslets' focal length; and that a rectified "
+            "frame begins at the corner of a superpixel"
         )

@@ -23,6 +23,8 @@ def recover_layers(instrument: Instrument, capture: Capture, solve: Solve, threa
         return Result(values, fit, views.unexplained(predicted)), views, predicted
 
     fit = instrument.white_fit(capture, with_far=False)
+    if not instrument.keeps(capture, fit):
+        return recover_layers(replace(instrument, saved=None), capture, solve, threads)
     if fit.scene == "picture":
         # That defocus was the picture's distance, from which depths are not measured.
         aberration = replace(

@@ -38,12 +38,15 @@ def recover_picture(
     if fit is None or fit.scene == "picture" or (fit.is_as_drawn and not fit.scene):
         solve = job.in_focus(fit)
         is_usual = bool(fit and fit.level and solve.level >= fit.level - _WORSE)
-        if is_usual or job.is_right(solve, fit):
+        is_right = is_usual or job.is_right(solve, fit)
+        if is_right and not solve.has_lattice:
             return job.result(solve, fit, is_doubtful=False)
-
-        if instrument.saved and solve.is_biased and not instrument.is_raw:
-            # This frame was rectified otherwise than the sample was.
+        if fit and not instrument.keeps(job.grey, fit):
             return recover_picture(replace(instrument, saved=None), frame, method, snr, threads)
+        if is_right and (fit or not _needs_weights(instrument.white_fit(job.grey, with_far=True))):
+            return job.result(solve, fit, is_doubtful=False)
+    elif not instrument.keeps(job.grey, fit):
+        return recover_picture(replace(instrument, saved=None), frame, method, snr, threads)
 
     fit = fit or instrument.white_fit(job.grey, with_far=True)
     depths = find_depths(instrument.views(job.grey, fit), fit.camera)
@@ -58,7 +61,7 @@ def recover_picture(
         if method.is_default:
             return job.projected(fit, span)
     refitted = job.fitted_to_scene(fit, depths)
-    if solve is None or _needs_weights(refitted):
+    if solve is None or _needs_weights(refitted) or not job.grey.valid.all():
         solve = job.in_focus(refitted)
     if refitted.scene == "picture":
         refitted = replace(refitted, level=solve.level)
@@ -73,7 +76,7 @@ def fitted_to_picture(instrument: Instrument, frame: Floats, threads: int) -> Fi
     depths = find_depths(instrument.views(job.grey, fit), fit.camera)
     if _is_deep(depths):
         return None if instrument.drawn.objective else replace(fit, scene="surface")
-    if depths and fit.is_as_drawn and job.is_right(solve := job.in_focus(fit), fit):
+    if fit.is_as_drawn and job.is_right(solve := job.in_focus(fit), fit):
         return replace(fit, scene="picture", level=solve.level)
     fit = job.fitted_to_scene(fit, depths)
     return replace(fit, level=job.in_focus(fit).level) if fit.scene else fit
@@ -104,7 +107,9 @@ class _Picture:
         return mean_of(self.captures)
 
     def in_focus(self, fit: Fit | None) -> InFocus:
-        is_real = fit is not None and (self.instrument.is_raw or _needs_weights(fit))
+        is_real = fit is not None and (
+            self.instrument.is_raw or _needs_weights(fit) or not self.grey.valid.all()
+        )
         if fit and is_real:
             weighting = self._weighting(fit)
             planes = [weighting(self._light(one, weighting), one.valid) for one in self.captures]

@@ -138,13 +138,18 @@ class Reconstructor:
         picture = result.values if frame.ndim == 3 else result.values[..., 0]
         return replace(result, values=picture.astype(frame.dtype, copy=False))
 
-    def fitted_to(self, sensor: ArrayLike) -> "Reconstructor":
-        """With a calibration that spares later frames the fit, if this frame needs one."""
+    def fitted_to(self, sensor: ArrayLike) -> "Reconstructor | None":
+        """With a calibration that spares later frames the fit, if this frame needs one.
+
+        None if the frame has no detail to tell by.
+        """
         from sparselens.lightfield.layered import fitted_to_layers
 
         if not self._has_optics or (self.instrument.saved and self.instrument.saved.scene):
             return self
         instrument, frame = self.instrument, as_image(sensor, "sensor")
+        if not instrument.shows_detail(frame):
+            return None
         threads, fit = thread_count(self.n_threads), None
         if self.is_layered:
             capture = mean_of(instrument.captures(frame))
@@ -176,7 +181,8 @@ class Reconstructor:
         if frame.shape[2:] not in ((), (1,)):
             option = "a camera with filters" if self.depths is None else "depths"
             raise ValueError(
-                f"with {option}, the frame must be grey; it has {frame.shape[2]} channels"
+                f"with {option}, the frame must be grey; it has {frame.shape[2]} channels or "
+                "pages. Give each as a frame of its own, such as in a folder"
             )
         instrument = self.instrument
         (capture,) = instrument.captures(frame)

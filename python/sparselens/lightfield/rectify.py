@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image, from_blocks
+from sparselens._arrays import Array, Floats, as_image, from_blocks, to_blocks
 from sparselens._notes import note
+from sparselens.lightfield.cameras import require_superpixels, superpixels_of
 from sparselens.lightfield.grid import require_alike
 from sparselens.lightfield.white_field import WhiteField
 from sparselens.optics import Calibration
 
+_HOT = 0.25
+"""A hot pixel of a rectified frame stands out by at least this share of the largest value."""
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""
 
@@ -86,6 +89,26 @@ class Rectifier:
 @lru_cache(maxsize=2)
 def rectifier_of(calibration: Calibration, side: int, step: float = 1.0) -> Rectifier:
     return Rectifier(calibration, side, step)
+
+
+def of_rectified(plane: Floats, side: int) -> Capture:
+    """One channel. Only pixels far above their neighbours count as hot: a lone photon does not."""
+    require_superpixels(plane, side)
+    hot = plane > reduce(np.maximum, _around(plane)) + _HOT * plane.max()
+    hot = hot & _lone(plane) if hot.any() else hot
+    lost = hot | (plane == plane.max()) & (clipped_share(plane) > 0)
+    values = _median_around(plane, hot) if hot.any() else plane
+    return Capture(superpixels_of(values, side), to_blocks(~lost, side))
+
+
+def clipped_share(frame: Floats) -> float:
+    """Of the pixels: those at a largest value that is far more common than the values below it."""
+    top = frame >= frame.max() * (1 - 1e-6)
+    count, below = np.count_nonzero(top), frame[~top]
+    if count <= 8 or not below.size:
+        return 0.0
+    is_clipped = count > 10 * np.count_nonzero(below >= below.max() * (1 - 1e-6))
+    return count / frame.size if is_clipped else 0.0
 
 
 def superpixel_centres(calibration: Calibration) -> Floats:

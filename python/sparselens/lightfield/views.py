@@ -116,7 +116,10 @@ def refocus(
         slopes = np.array([optics.slope(depth) for depth in focuses])
 
     planes, costs = zip(*(focused(field, slope, zoom) for slope in slopes), strict=True)
-    stack, cost = np.array(planes), gaussian_filter(np.array(costs), 1.2 * zoom, axes=(1, 2))
+    stack = np.array(planes)
+    # Out of focus, a small bright object fades, and so does the views' variance there.
+    powers = np.mean(np.square(stack), axis=3) + np.float32(stack.mean() ** 2 + 1e-30)
+    cost = np.divide(*(gaussian_filter(x, 1.2 * zoom, axes=(1, 2)) for x in (costs, powers)))
     best = cost.argmin(axis=0)[None]
     before, at, after = (
         np.take_along_axis(cost, np.clip(best + k, 0, len(cost) - 1), 0)[0] for k in (-1, 0, 1)

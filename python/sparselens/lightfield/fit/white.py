@@ -21,6 +21,8 @@ _EXPLAINED, _SIGNIFICANT = 1.1, 40
 """The fall in chi-squared that a fit must bring."""
 _EXPLAINED_BY_LAYERS = 7
 """A volume's mean superpixel is further from white than the spread of its superpixels suggests."""
+MOST_UNEXPLAINED, _SURE = 0.3, 50
+"""A misfit of this many times the variance is not the scene's."""
 _INDEPENDENT = 60
 """What a model cannot explain is smooth, and counts as only this many measurements."""
 _COARSE = np.outer([-1, 1], np.linspace(0.12, 0.68, 8)).ravel()
@@ -59,7 +61,9 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
         last, gain = gain, float(before @ before - after @ after)
         if gain < max(last, 1):
             break
-    if gain < _SIGNIFICANT:
+    # A drawing that is far wrong must not pass only because no change helps.
+    is_far_wrong = as_drawn.unexplained > MOST_UNEXPLAINED and residual @ residual > _SURE * count
+    if gain < _SIGNIFICANT and not is_far_wrong:
         return as_drawn
     return replace(problem.fitted(camera)[0], is_as_drawn=False)
 
@@ -74,6 +78,14 @@ def refit_white(fit: Fit, camera: Camera, mean: MeanSuperpixel, is_raw: bool) ->
     camera = changed(camera, changes, is_raw)
     problem.set_far(camera)
     return replace(problem.fitted(camera)[0], drawn=fit.drawn, is_as_drawn=False)
+
+
+def sure_misfit(camera: Camera, mean: MeanSuperpixel | None, *, with_far: bool) -> float:
+    """The share of this superpixel that the camera leaves, or 0 if the scene may be the cause."""
+    if mean is None:
+        return 0.0
+    fit, residual = _Problem(camera, mean, False, with_far).fitted(camera)
+    return fit.unexplained if residual @ residual > _SURE * len(residual) else 0.0
 
 
 def widest_opening(camera: Camera) -> float:

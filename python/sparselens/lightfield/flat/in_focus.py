@@ -23,8 +23,8 @@ _EXPLAINED, _UNBIASED = 1.0, 3.0
 """The most that `LensletStep.misfit` and `Exposure.bias` reach when the model is right."""
 _FINEST = 2.1
 """No picture, however fine, gives a right model this misfit."""
-_WILD = 10
-"""Nor has it this many times the contrast that its lenslets' means imply."""
+_LATTICE, _WILD = 0.03, 10
+"""Few have this lattice, and none this many times the contrast that their lenslets' means imply."""
 _USUAL_MISFIT, _HIDDEN = 0.85, 5.0
 """For each part of an error that shows in the residual, this many pass for detail."""
 
@@ -85,6 +85,11 @@ class InFocus:
         return is_large and exposure.contrast > _WILD * coarse_contrast(
             plane, system_of(self.response)
         )
+
+    @property
+    def has_lattice(self) -> bool:
+        """A wrong white superpixel can be explained in full, by a pattern in the picture."""
+        return self._first_step.lattice() > _LATTICE
 
     def finish(self, *, is_doubtful: bool) -> Floats:
         """The picture, (height, width, channels). It is softer if the response is doubtful."""

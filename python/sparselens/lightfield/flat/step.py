@@ -83,6 +83,17 @@ class LensletStep:
         inner = self.residual()[1:-1, 1:-1]
         return float(np.linalg.norm(inner) / max(inner.size, _LEAST_VALUES) ** 0.5 / self._noise)
 
+    def lattice(self) -> float:
+        """The share of the estimate's detail that repeats in every inner lenslet, beyond chance."""
+        (rows, columns), size = self.grid, self.inverse.block_size
+        blocks = self.estimate.reshape(rows, size, columns, size)[1 : -1 : 1 + rows // 16, :, 1:-1]
+        if not blocks.size:
+            return 0.0
+        detail = blocks - blocks.mean(axis=1).mean(axis=2)[:, None, :, None]
+        common = np.mean(np.square(detail.mean(axis=0).mean(axis=1)))
+        share = common / (np.vdot(detail, detail) / detail.size + 1e-30)
+        return float(share - size**2 / detail.size)
+
     def residual(self) -> Floats:
         """(rows, columns, directions): what the estimate leaves unexplained."""
         if self._residual is None:
