@@ -11,6 +11,7 @@ import tifffile
 from reference.captures import beads, white_frame
 from reference.instruments import Built, Errors, exposed, specimen
 from reference.quality import focal_share, lattice, snr_at_best_scale
+from sparselens.io.volumes import read_volume, write_volume
 from sparselens.optics import Camera, Lenslets, Objective, Sensor
 
 SCOPE = Camera(
@@ -110,6 +111,20 @@ def test_a_frame_that_says_nothing_keeps_the_drawing(rng, kind):
     volume = sl.reconstruct(frame, camera=SCOPE, depths=DEPTHS)
     assert np.isfinite(volume).all()
     assert volume.min() >= 0
+
+
+@pytest.mark.parametrize("depths", [[-4, -2, 0], [8, 6, 4, 2], [5]])
+def test_a_stack_keeps_its_depths(tmp_path, depths):
+    write_volume(tmp_path / "v.tif", np.ones((len(depths), 5, 6)), (2, 0.5), np.array(depths))
+    volume = read_volume(tmp_path / "v.tif")
+    assert (volume.depths_um.tolist(), volume.side_um) == (depths, 0.5)
+
+
+def test_refocusing_keeps_small_bright_objects(rng):
+    volume, places = beads((2, 144, 144), 4, rng)
+    frame = sl.simulate(volume, camera=SCOPE, depths=[-20, 25], snr=25, photon_noise=True)
+    found = sl.refocus(frame, camera=SCOPE, zoom=6)
+    assert (found.sharp > 0.7 * found.stack.max(axis=0))[*places.T[1:]].all()
 
 
 def test_each_refusal_names_the_option_at_fault(rng):

@@ -124,6 +124,50 @@ def test_a_camera_file_that_no_small_change_fits_is_refused(camera, truths, fact
     )
 
 
+@pytest.mark.parametrize("snr", [10, 20, 30])
+def test_noise_does_not_hide_a_wrong_aperture(camera, truths, snr):
+    built = camera.opened(1.03)
+    sensor = sl.simulate(truths[0], camera=built, snr=snr)
+    right, fitted = (psnr(truths[0], sl.reconstruct(sensor, camera=c)) for c in (built, camera))
+    assert fitted > right - 1
+
+
+def test_frames_that_are_off_their_grid_or_saturated_are_refused(camera, light, truths, rng):
+    sensor = sl.simulate(truths[0], camera=camera, snr=50)
+    with pytest.raises(ValueError, match="begins at the corner of a superpixel"):
+        sl.reconstruct(np.roll(sensor, (5, 4), (0, 1)), camera=camera)
+    raw, _, white = exposed(light, 1e5, rng)
+    with pytest.raises(ValueError, match="Has the sensor moved"), pytest.warns(sl.CaptureWarning):
+        sl.reconstruct(np.roll(raw, (6, 5), (0, 1)), camera=camera, white=white)
+    with pytest.raises(ValueError, match="of the white frame's pixels are saturated"):
+        sl.reconstruct(raw, camera=camera, white=np.minimum(1.2 * white, 1))
+
+
+def test_bad_pixels_of_a_rectified_frame_are_left_out(camera, truths, rng):
+    sensor = sl.simulate(truths[0], camera=camera, snr=45)
+    clean = psnr(truths[0], sl.reconstruct(sensor, camera=camera))
+    hot = sensor.copy()
+    hot.flat[rng.integers(hot.size, size=10)] = 1.5 * hot.max()
+    for frame in (hot, np.minimum(sensor, np.percentile(sensor, 98))):
+        assert psnr(truths[0], sl.reconstruct(frame, camera=camera)) > clean - 1.5
+
+
+def test_neither_a_dark_file_nor_another_instrument_fixes_the_optics(
+    run, camera, camera_file, truths, rng
+):
+    built = camera.opened(1.05)
+    sensor = sl.simulate(truths[0], camera=built, snr=45)
+    right = psnr(truths[0], sl.reconstruct(sensor, camera=built))
+    write_image("in/a_dark.npy", rng.normal(0.01, 0.001, sensor.shape))
+    write_image("in/b.npy", sensor)
+    run(f"reconstruct in --camera {camera_file} -o out")
+    assert psnr(truths[0], np.load("out/b.npy")) > right - 1
+    other = sl.simulate(truths[1], camera=camera.opened(0.92), snr=45)
+    for sample in (np.load("in/a_dark.npy"), other):
+        calibration = sl.calibrate(camera=camera, sample=sample)
+        assert psnr(truths[0], sl.reconstruct(sensor, calibration=calibration)) > right - 1
+
+
 def test_a_stated_aberration_is_the_one_that_is_built(camera, scenes):
     stated = replace(
         camera,

@@ -20,6 +20,8 @@ _LEFT_OUT = 3
 """The per cent of a frame's detail that may lie beyond each end of its range."""
 _CLEAR = 4
 """Detail counts if refocusing makes it this many times as strong as noise would be."""
+_SURE = 40
+"""Noise alone reaches half of this, somewhere in a large frame."""
 
 
 def blur_range(views: Views, camera: Camera) -> tuple[float, float] | None:
@@ -38,6 +40,8 @@ def blur_range(views: Views, camera: Camera) -> tuple[float, float] | None:
     means, variances = zip(*(focused(field, blur, 1) for blur in blurs), strict=True)
     sharpness = gaussian_filter(np.square(means)[..., 0], 1, axes=(1, 2))
     chance = gaussian_filter(np.min(variances, axis=0), 1) / lit.sum()
+    if not sharpness.max() > _SURE * chance.mean():
+        return None
     # A blurred halo is also sharpest somewhere, so only the strongest detail around counts.
     best = sharpness.max(axis=0)
     weights = np.sqrt(best) * (best > _CLEAR * chance) * (best > 0.7 * gaussian_filter(best, 2))

@@ -18,12 +18,12 @@ from sparselens.lightfield.flat.methods import Method, choose_method
 from sparselens.lightfield.flat.weights import Weighting, frame_noise, weighting_of
 from sparselens.lightfield.focus import light_range
 from sparselens.lightfield.instrument import Instrument, Result, remembered
-from sparselens.lightfield.rectify import Capture, CaptureWarning, as_sensor, mean_of
+from sparselens.lightfield.rectify import Capture, CaptureWarning, as_sensor, has_faults, mean_of
 from sparselens.optics import Camera, Fit
 
 _NEAR_FOCUS = 0.45
 """The blur, in lenslets, up to which a point's light stays within 3x3 superpixels."""
-_NO_BLACK = 0.001
+_NO_BLACK, _NOISY = 0.001, 0.02
 _WORSE = 6
 """A saved fit serves a frame unless it leaves this many dB more error than on its sample."""
 
@@ -34,12 +34,14 @@ def recover_picture(
     """(height, width, channels). The optics are fitted only if they do not explain the frame."""
     job = _Picture(instrument, frame, method, snr, threads)
     fit = instrument.white_fit(None, with_far=True) if instrument.is_raw else instrument.saved
+    if fit is None and has_faults(frame):
+        fit = instrument.white_fit(job.grey, with_far=True)
     solve = None
     if fit is None or fit.scene == "picture" or (fit.is_as_drawn and not fit.scene):
         solve = job.in_focus(fit)
         is_usual = bool(fit and fit.level and solve.level >= fit.level - _WORSE)
         is_right = is_usual or job.is_right(solve, fit)
-        if is_right and not solve.has_lattice:
+        if (is_usual if fit and fit.level else is_right) and not solve.has_lattice:
             return job.result(solve, fit, is_doubtful=False)
         if fit and not instrument.keeps(job.grey, fit):
             return recover_picture(replace(instrument, saved=None), frame, method, snr, threads)
@@ -120,8 +122,11 @@ class _Picture:
         # Weights turn the brightest patterns down, so the SNR is of the frame before them.
         self.light = self._light(self.grey, weighting) if is_real else sensor
         noise = None if self.snr is None else deviation(self.light, self.snr)
-        # A real scene goes on past the frame. For a simulation, the solver finds out.
-        is_lit_outside = True if fit and self.instrument.is_raw and not fit.is_as_drawn else None
+        # A real scene goes on past the frame. For a quiet simulation, the solver finds out.
+        is_lit_outside = None
+        if fit and not fit.is_as_drawn:
+            is_noisy = self._noise(fit)[0] > _NOISY
+            is_lit_outside = self.instrument.is_raw or fit.far > 0.5 or is_noisy or None
         return InFocus(sensor, response, self.method, noise, self.threads, is_real, is_lit_outside)
 
     def is_right(self, solve: InFocus, fit: Fit | None) -> bool:

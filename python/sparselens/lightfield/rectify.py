@@ -14,7 +14,7 @@ from sparselens.lightfield.grid import require_alike
 from sparselens.lightfield.white_field import WhiteField
 from sparselens.optics import Calibration
 
-_HOT = 0.25
+_HOT = 0.1
 """A hot pixel of a rectified frame stands out by at least this share of the largest value."""
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""
@@ -92,21 +92,34 @@ def rectifier_of(calibration: Calibration, side: int, step: float = 1.0) -> Rect
 
 
 def of_rectified(plane: Floats, side: int) -> Capture:
-    """One channel. Only pixels far above their neighbours count as hot: a lone photon does not."""
+    """One channel."""
     require_superpixels(plane, side)
-    hot = plane > reduce(np.maximum, _around(plane)) + _HOT * plane.max()
-    hot = hot & _lone(plane) if hot.any() else hot
-    lost = hot | (plane == plane.max()) & (clipped_share(plane) > 0)
+    hot = _hot(plane)
+    lost = hot | (plane == plane.max()) if clipped_share(plane) else hot
     values = _median_around(plane, hot) if hot.any() else plane
     return Capture(superpixels_of(values, side), to_blocks(~lost, side))
+
+
+def has_faults(sensor: Floats) -> bool:
+    """Whether `of_rectified` would leave out any pixel. It is quick."""
+    return any(clipped_share(plane) or _hot(plane).any() for plane in _channels(sensor))
+
+
+def _hot(plane: Floats) -> Array:
+    """Only pixels far above their neighbours count: a lone photon does not."""
+    step, hot = _HOT * plane.max(), np.zeros(plane.shape, bool)
+    hot[:, 1:-1] = plane[:, 1:-1] - np.maximum(plane[:, :-2], plane[:, 2:]) > step
+    if hot.any():
+        hot &= plane > reduce(np.maximum, _around(plane)) + step
+    return hot & _lone(plane) if hot.any() else hot
 
 
 def clipped_share(frame: Floats) -> float:
     """Of the pixels: those at a largest value that is far more common than the values below it."""
     top = frame >= frame.max() * (1 - 1e-6)
-    count, below = np.count_nonzero(top), frame[~top]
-    if count <= 8 or not below.size:
+    if not 8 < (count := np.count_nonzero(top)) < frame.size:
         return 0.0
+    below = frame[~top]
     is_clipped = count > 10 * np.count_nonzero(below >= below.max() * (1 - 1e-6))
     return count / frame.size if is_clipped else 0.0
 

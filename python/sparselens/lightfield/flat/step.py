@@ -15,6 +15,8 @@ from sparselens.lightfield.flat.wiener import WienerFilters
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
 """Light from outside must stand out from the noise, and from small errors of the model: it must
 reach this share of the object's brightness."""
+_FAINT = 0.01
+"""A lattice below this share of the brightness does not show."""
 _LEAST_VALUES = 200
 """A few values can exceed their noise by chance."""
 _LEAST_ERROR = 0.3
@@ -91,7 +93,8 @@ class LensletStep:
             return 0.0
         detail = blocks - blocks.mean(axis=1).mean(axis=2)[:, None, :, None]
         common = np.mean(np.square(detail.mean(axis=0).mean(axis=1)))
-        share = common / (np.vdot(detail, detail) / detail.size + 1e-30)
+        faint = (_FAINT * float(blocks[:, 0, :, 0].mean())) ** 2 + 1e-30
+        share = common / (np.vdot(detail, detail) / detail.size + faint)
         return float(share - size**2 / detail.size)
 
     def residual(self) -> Floats:

@@ -22,6 +22,7 @@ _READ_SHARES = np.array([0.1, 0.4, 1.6, 100])
 _LEAST_NOISE = 2.0**-13
 _GLARE, _FAR_CONTRAST, _MISFIT_CONTRAST = 0.05, 0.15, 0.15
 """How much each pattern varies from lenslet to lenslet, as a share of the light that causes it."""
+_MANY_LOST = 0.3
 _FAR_REACH, _SECTORS, _MOST_DIRECTIONS = 4, 8, 120
 
 
@@ -117,11 +118,11 @@ class Weighting:
             own, lost = values[*cell], ~valid[*cell]
             unseen, seen = rows[:, lost], rows @ np.where(lost, 0, own)
             if unseen.shape[1] < len(rows):
-                own[lost] = np.linalg.solve(
-                    np.eye(unseen.shape[1]) - unseen.T @ unseen, seen @ unseen
-                )
+                found = np.linalg.solve(np.eye(unseen.shape[1]) - unseen.T @ unseen, seen @ unseen)
             else:
-                own[lost] = np.linalg.solve(np.eye(len(rows)) - unseen @ unseen.T, seen) @ unseen
+                found = np.linalg.solve(np.eye(len(rows)) - unseen @ unseen.T, seen) @ unseen
+            # So many are lost only by saturation, and then the light was at least what was read.
+            own[lost] = np.maximum(found, own[lost]) if lost.mean() > _MANY_LOST else found
 
 
 weighting_of = lru_cache(maxsize=4)(Weighting)
