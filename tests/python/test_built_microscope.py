@@ -127,6 +127,14 @@ def test_refocusing_keeps_small_bright_objects(rng):
     assert (found.sharp > 0.7 * found.stack.max(axis=0))[*places.T[1:]].all()
 
 
+def test_the_spots_of_a_deep_point_are_not_hot_pixels(rng):
+    volume = np.zeros((1, 120, 120))
+    volume[0, *rng.integers(40, 80, (2, 3))] = 1
+    frame = sl.simulate(volume, camera=SCOPE, depths=[100], snr=30, photon_noise=True)
+    found = sl.reconstruct(frame, camera=SCOPE, depths=[90, 100, 110])
+    assert found.sum() == pytest.approx(volume.sum(), rel=0.05)
+
+
 def test_each_refusal_names_the_option_at_fault(rng):
     with pytest.raises(ValueError, match="snr is for a flat picture"):
         sl.reconstruct(np.ones((44, 44)), camera=SCOPE, depths=DEPTHS, snr=30)

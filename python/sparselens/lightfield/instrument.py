@@ -117,14 +117,18 @@ class Instrument:
         """Whether a fit to the white frame, or to another frame, holds for this one."""
         if not (self.is_raw or self.saved):
             return True
-        mean = mean_superpixel(self.light(capture, fit), capture.valid)
-        left = sure_misfit(fit.camera, mean, with_far=fit.far < 1)
-        if self.is_raw and left > MOST_UNEXPLAINED + fit.unexplained:
+        light = self.light(capture, fit)
+        most = MOST_UNEXPLAINED + fit.unexplained if self.is_raw else 2 * fit.unexplained
+        # The plain mean is quick, and settles most frames.
+        if fit.left_of(light.mean(axis=(0, 1), dtype=float)) <= most:
+            return True
+        left = sure_misfit(fit.camera, mean_superpixel(light, capture.valid), with_far=fit.far < 1)
+        if self.is_raw and left > most:
             raise ValueError(
                 f"the frame's mean superpixel differs from the white frame's by {left:.0%}. Has "
                 "the sensor moved or the aperture changed since? Then take a new white frame"
             )
-        return self.is_raw or left <= 2 * fit.unexplained
+        return left <= most
 
     def shows_detail(self, frame: Floats) -> bool:
         """A dark frame or an even one says nothing of the pupil's phase."""

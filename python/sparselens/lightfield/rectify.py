@@ -14,7 +14,7 @@ from sparselens.lightfield.grid import require_alike
 from sparselens.lightfield.white_field import WhiteField
 from sparselens.optics import Calibration
 
-_HOT = 0.1
+_SKIRT, _HOT = 0.08, 0.1
 """A hot pixel of a rectified frame stands out by at least this share of the largest value."""
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""
@@ -109,9 +109,18 @@ def _hot(plane: Floats) -> Array:
     """Only pixels far above their neighbours count: a lone photon does not."""
     step, hot = _HOT * plane.max(), np.zeros(plane.shape, bool)
     hot[:, 1:-1] = plane[:, 1:-1] - np.maximum(plane[:, :-2], plane[:, 2:]) > step
-    if hot.any():
-        hot &= plane > reduce(np.maximum, _around(plane)) + step
-    return hot & _lone(plane) if hot.any() else hot
+    if not hot.any():
+        return hot
+    return _unlike_light(plane, hot & (plane > reduce(np.maximum, _around(plane)) + step))
+
+
+def _unlike_light(plane: Floats, peaks: Array) -> Array:
+    """Of these peaks, those without a skirt. A bead's spot can be as narrow, but it has one."""
+    around = np.array([moved[peaks] for moved in _around(plane)])
+    edges, corners = around[[1, 3, 4, 6]].mean(axis=0), around[[0, 2, 5, 7]].mean(axis=0)
+    kept = peaks.copy()
+    kept[peaks] = edges - corners < _SKIRT * (plane[peaks] - edges)
+    return kept
 
 
 def clipped_share(frame: Floats) -> float:
@@ -187,7 +196,7 @@ def _lone(plane: Floats) -> Array:
     low, high = (reduce(extreme, _around(plane)) for extreme in (np.minimum, np.maximum))
     spread = high - low
     slack = 1.5 * spread + 2 * np.median(spread[::3, ::3]) + 0.004 * np.abs(plane).max()
-    return (plane > high + slack) | (plane < low - slack)
+    return _unlike_light(plane, plane > high + slack) | (plane < low - slack)
 
 
 def _offset(values: Floats, pattern: Floats, dark: float) -> float:

@@ -58,6 +58,15 @@ class Fit:
         light = self.measured - self.black
         return float(np.linalg.norm(light - self.model) / (np.linalg.norm(light) + 1e-30))
 
+    def left_of(self, superpixel: Floats) -> float:
+        """The same for another superpixel, at its own brightness and black level."""
+        if not self.model.any():
+            return 1.0
+        gain, black = np.polyfit(self.model, superpixel, 1)
+        light = superpixel - black
+        left = np.linalg.norm(light - max(gain, 0) * self.model)
+        return float(left / (np.linalg.norm(light) + 1e-30))
+
     def values(self) -> dict[str, tuple[float, float]]:
         """The drawn and the fitted value of each key of a camera file that the fit may change."""
         aperture = "aperture_mm" if self.drawn.main_lens else "numerical_aperture"

@@ -59,7 +59,9 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
         problem.set_far(camera)
         after = problem.residuals(changes)
         last, gain = gain, float(before @ before - after @ after)
-        if gain < max(last, 1):
+        # The misfit may be the scene's own, and then one round without a clear gain shows it.
+        is_doubtful = residual @ residual < 4 * explained * count and explained > _EXPLAINED
+        if gain < max(last, _SIGNIFICANT if is_doubtful else 1):
             break
     # A drawing that is far wrong must not pass only because no change helps.
     is_far_wrong = as_drawn.unexplained > MOST_UNEXPLAINED and residual @ residual > _SURE * count
