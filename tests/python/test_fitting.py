@@ -102,6 +102,14 @@ def test_a_frame_that_the_drawing_explains_is_not_fitted(camera, photo, seed, mo
     assert gain(picture, sl.reconstruct(sensor, camera=camera)) > 0
 
 
+@pytest.mark.parametrize("snr", [15, 40])
+def test_neither_a_bright_sky_nor_noise_passes_for_a_fault(camera, truths, snr, monkeypatch):
+    picture = np.linspace(0.9, 0.05, 180)[:, None] + 0.05 * truths[0]
+    sensor = sl.simulate(picture, camera=camera, snr=snr)
+    monkeypatch.setattr("sparselens.lightfield.instrument.fit_white", None)
+    assert psnr(picture, sl.reconstruct(sensor, camera=camera)) > 30
+
+
 @pytest.mark.parametrize("kind", ["empty", "even", "noise", "dim"])
 def test_a_frame_that_says_nothing_keeps_the_drawing(camera, truths, rng, kind):
     frame = {

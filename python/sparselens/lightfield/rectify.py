@@ -106,8 +106,9 @@ def has_faults(sensor: Floats) -> bool:
 
 
 def _hot(plane: Floats) -> Array:
-    """Only pixels far above their neighbours count: a lone photon does not."""
-    step, hot = _HOT * plane.max(), np.zeros(plane.shape, bool)
+    """Only pixels far above their neighbours and the noise count: a lone photon does not."""
+    noise = np.abs(np.diff(plane[:: 1 + len(plane) // 20], 2)).mean() if plane.shape[1] > 2 else 0
+    step, hot = max(_HOT * plane.max(), 3 * noise), np.zeros(plane.shape, bool)
     hot[:, 1:-1] = plane[:, 1:-1] - np.maximum(plane[:, :-2], plane[:, 2:]) > step
     if not hot.any():
         return hot

@@ -7,7 +7,7 @@ import numpy as np
 
 from sparselens._arrays import Array, Floats
 
-_MOST_GROUPS = 400
+_MOST_GROUPS, _SLOPE = 400, 2
 _LEAST_GROUPS = 6
 """A frame whose light lies in fewer places than this says nothing of the white superpixel."""
 _PRECISION = 2e-5
@@ -45,7 +45,8 @@ def mean_superpixel(superpixels: Floats, valid: Array | None = None) -> MeanSupe
     if min(superpixels.shape[:2]) > 4:
         # A simulated object is dark outside its frame, which changes the outer superpixels.
         superpixels, valid = superpixels[1:-1, 1:-1], None if valid is None else valid[1:-1, 1:-1]
-    groups = _group_means(superpixels, valid)
+    squares = _group_means(superpixels, valid)
+    groups = squares.reshape(-1, squares.shape[2])
     mean, count = groups.mean(axis=0), len(groups)
     if count < _LEAST_GROUPS or not np.ptp(mean) > 0:
         return None
@@ -71,7 +72,18 @@ def mean_superpixel(superpixels: Floats, valid: Array | None = None) -> MeanSupe
     _, values, right = np.linalg.svd(rest / deviations, full_matrices=False)
     # Noise alone reaches this singular value (Marchenko and Pastur).
     strong = values > 1 + np.sqrt(len(mean) / count)
-    return MeanSuperpixel(mean, deviations**2, values[strong, None] * right[strong] * deviations)
+    slope = _of_slope(brightness.reshape(squares.shape[:2]), rest)
+    patterns = np.vstack([values[strong, None] * right[strong] * deviations, slope])
+    return MeanSuperpixel(mean, deviations**2, patterns)
+
+
+def _of_slope(brightness: Floats, rest: Floats) -> Floats:
+    """What a scene that brightens toward one side adds to the mean. It looks like a shift."""
+    if min(brightness.shape) < 3:
+        return 0 * rest[0]
+    slopes = np.reshape(np.gradient(brightness), (2, -1)).T
+    usual = slopes.mean(axis=0)
+    return _SLOPE * len(rest) * usual @ np.linalg.lstsq(slopes - usual, rest)[0]
 
 
 def _group_means(superpixels: Floats, valid: Array | None) -> Floats:
@@ -86,4 +98,4 @@ def _group_means(superpixels: Floats, valid: Array | None) -> Floats:
     down, across = (max(1, n // step) for n in (rows, columns))
     high, wide = rows // down, columns // across
     squares = superpixels[: down * high, : across * wide].reshape(down, high, across, wide, pixels)
-    return squares.mean(axis=(1, 3), dtype=float).reshape(-1, pixels)
+    return squares.mean(axis=(1, 3), dtype=float)

@@ -88,14 +88,23 @@ class LensletStep:
     def lattice(self) -> float:
         """The share of the estimate's detail that repeats in every inner lenslet, beyond chance."""
         (rows, columns), size = self.grid, self.inverse.block_size
-        blocks = self.estimate.reshape(rows, size, columns, size)[1 : -1 : 1 + rows // 16, :, 1:-1]
+        step = 1 + rows // 16
+        blocks = self.estimate.reshape(rows, size, columns, size)[1:-1:step, :, 1:-1]
         if not blocks.size:
             return 0.0
-        detail = blocks - blocks.mean(axis=1).mean(axis=2)[:, None, :, None]
-        common = np.mean(np.square(detail.mean(axis=0).mean(axis=1)))
+        means = blocks.mean(axis=1).mean(axis=2)
+        detail = blocks - means[:, None, :, None]
+        # A picture that brightens toward one side does so within each lenslet too.
+        ramp = np.linspace(-0.5, 0.5, size, dtype=np.float32)
+        down = np.mean(means[-1] - means[0]) / max(step * (len(means) - 1), 1)
+        across = np.mean(means[:, -1] - means[:, 0]) / max(columns - 3, 1)
+        detail -= np.add.outer(down * ramp, across * ramp)[:, None]
+        by_row, by_column = detail.mean(axis=2), detail.mean(axis=0).swapaxes(0, 1)
+        # A straight edge repeats along a whole row or column.
+        chance = sum(np.var(one, axis=0).mean() / len(one) for one in (by_row, by_column))
+        common = np.mean(np.square(by_row.mean(axis=0))) - 1.5 * chance
         faint = (_FAINT * float(blocks[:, 0, :, 0].mean())) ** 2 + 1e-30
-        share = common / (np.vdot(detail, detail) / detail.size + faint)
-        return float(share - size**2 / detail.size)
+        return float(common / (np.vdot(detail, detail) / detail.size + faint))
 
     def residual(self) -> Floats:
         """(rows, columns, directions): what the estimate leaves unexplained."""
