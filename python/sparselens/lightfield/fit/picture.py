@@ -20,7 +20,7 @@ from sparselens.optics import Camera
 from sparselens.optics.diffraction import all_blocks, distinct_blocks
 from sparselens.optics.psf import resolving_samples
 
-_SEARCH = Search(0.05, 0.1, 0.015, most_trials=22, precision=0.03, pulls=(0.001, 0.001, 0.002))
+_SEARCH = Search(0.05, 0.1, 0.015, most_trials=34, precision=0.01, pulls=(0.0002,) * 3)
 _SIDE, _DIRECTIONS = 24, 110
 _TEST_SIDE, _TEST_DIRECTIONS, _CLEAR = 12, 60, 0.015
 _NEARBY = ((0.04, 0), (-0.04, 0), (0, 0.15), (0, -0.15))
