@@ -11,7 +11,7 @@ from sporco.admm.cbpdn import ConvBPDN
 
 COMMANDS = {
     "reconstruct 100x100 lenslets": "reconstruct sensor.png -o out.png",
-    "reconstruct 2040x2040 to 41 depths, 4 iterations": "reconstruct frame.npy --camera scope.toml "
+    "reconstruct 2040x2040 to 41 depths, 4 passes": "reconstruct frame.npy --camera scope.toml "
     "--depths=-5:5:0.25 --iterations 4 -o out.tif",
     "denoise 24 megapixels": "denoise photo.png -o out.png",
     "compress 24 megapixels": "compress photo.png -o out.splz --bpp 0.5",

@@ -123,7 +123,12 @@ KERNELS = dict.fromkeys(["denoise", "inpaint", "deblur", "demosaic", "restore"],
 
 @contextmanager
 def numpy_kernels(command):
+    from sparselens.lightfield.volume.system import _kernels
+
     with ExitStack() as stack:
+        # Neither side may find the other's kernels there.
+        _kernels.cache_clear()
+        stack.callback(_kernels.cache_clear)
         for name, twin in KERNELS[command].items():
             stack.enter_context(patch(f"sparselens.{name}", twin))
         yield
