@@ -15,6 +15,8 @@ from sparselens.lightfield.flat.wiener import WienerFilters
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03
 """Light from outside must stand out from the noise, and from small errors of the model: it must
 reach this share of the object's brightness."""
+_FEWEST_LENSLETS = 6
+"""With fewer across, a lattice cannot be told from the picture."""
 _FAINT = 0.01
 """A lattice below this share of the brightness does not show."""
 _LEAST_VALUES = 200
@@ -90,7 +92,7 @@ class LensletStep:
         (rows, columns), size = self.grid, self.inverse.block_size
         step = 1 + rows // 16
         blocks = self.estimate.reshape(rows, size, columns, size)[1:-1:step, :, 1:-1]
-        if not blocks.size:
+        if min(self.grid) < _FEWEST_LENSLETS:
             return 0.0
         means = blocks.mean(axis=1).mean(axis=2)
         detail = blocks - means[:, None, :, None]
