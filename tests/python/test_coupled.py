@@ -6,6 +6,7 @@ import pytest
 import sparselens as sl
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.coupled import Admm, anchored
+from sparselens import _native
 from sparselens.learn.coupled_fit import Design, fit_stage
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -98,6 +99,14 @@ def test_a_model_learns_what_no_linear_map_can(rng, symmetric):
     linear = np.std(poor @ np.linalg.lstsq(poor, good)[0] - good)
     assert np.std(model.apply(poor) - good) < 0.6 * linear
     assert_allclose(model.apply(poor), anchored(model, poor), atol=1e-5)
+
+
+def test_the_last_anchor_repeats_where_no_more_lean_toward_a_row():
+    # Three anchors leave spare lanes in a vector of any width.
+    unit, regressors = np.eye(3, dtype=np.float32), np.zeros((3, 4, 1), np.float32)
+    kernel = _native.AnchoredMap(unit, unit, regressors, np.zeros((5, 1), np.float32), False)
+    rows = np.float32([[-1, 1, 2], [-1, -1, 1], [-1, -1, -1]])
+    assert kernel.nearest(rows, 3, 1)[1].tolist() == [[2, 1, 1], [2, 2, 2], [0, 0, 0]]
 
 
 def test_models_of_format_1_open_whole():

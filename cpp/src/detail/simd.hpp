@@ -85,7 +85,8 @@ template <class V> inline auto lane_max(V v) {
 /// one integer maximum finds both; scores within 2^(bits - mantissa) count as ties.
 template <class T> class ArgMax {
  public:
-  explicit ArgMax(Index count) : low_((IntOf<T>{2} << (63 - __builtin_clzll(count | 1))) - 1) {}
+  /// The spare lanes of the widest vector have positions too, which must not pass for scores.
+  explicit ArgMax(Index count) : low_((IntOf<T>{2} << (63 - __builtin_clzll(count | 15))) - 1) {}
 
   void offer(Vec<T> scores, Index first) {
     const IntVec<T> positions = lane_numbers<T>() + static_cast<IntOf<T>>(first);
