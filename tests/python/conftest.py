@@ -10,6 +10,8 @@ from sparselens.cli import main
 
 # PyTorch's idle threads spin, which on a busy machine makes its tests a hundred times slower.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+# So do those of NumPy's BLAS. This reaches the processes that run tests side by side.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 SMALL_CAMERA = """\
 wavelength_nm = 500
