@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import sparselens as sl
 from PIL import Image
-from real_captures import real_capture
+from real_captures import MICROSCOPES, real_capture
 from scipy import ndimage
 from skimage import data
 from sparselens.io.figures import draw_pictures
@@ -49,7 +49,7 @@ def sea_urchin(data):
         path = Path(folder, "volume.png")
         draw_volume(path, Volume(volume, options["depths"], options["camera"].sample_um))
         drawn = Image.open(path).convert("RGB")
-    part = frame[730:1370, 665:1305]
+    part = frame[MICROSCOPES["seaurchin"][0]]
     raw = Image.fromarray(np.uint8(255 * np.clip(part / np.percentile(part, 99.8), 0, 1) ** 0.8))
     sheet = Image.new("RGB", (drawn.height + drawn.width, drawn.height), "white")
     sheet.paste(raw.resize((drawn.height - 20,) * 2, Image.Resampling.LANCZOS), (0, 10))

@@ -1,9 +1,10 @@
-"""The real captures, and the frames of the built camera."""
+"""The real captures, and the frames of the built instruments."""
 
 from pathlib import Path
 
 import numpy as np
 import sparselens as sl
+import tifffile
 from common import MICROSCOPE
 from sparselens.optics import Camera, Lenslets, MainLens, Sensor
 
@@ -43,3 +44,10 @@ def built_camera(data, shots):
         for name in ("08", "09", "10", "11", "12", "white", "dark")
     )
     return frames, white, dark
+
+
+def built_microscope(data, name):
+    """The frame of a specimen, the options of `reconstruct` for it, and the true volume."""
+    folder = Path(data, "built", "microscope")
+    frame, truth = (tifffile.imread(folder / f"{name}{end}.tif") for end in ("", "_truth"))
+    return frame, {"camera": folder / "camera.toml", "depths": np.arange(-50.0, 51, 5)}, truth

@@ -3,13 +3,11 @@
 import sys
 import warnings
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import sparselens as sl
-import tifffile
 from common import held_out_objects, print_row
-from real_captures import MICROSCOPES, built_camera, real_capture
+from real_captures import MICROSCOPES, built_camera, built_microscope, real_capture
 from reference.quality import focal_share, lattice, psnr, snr_at_best_scale
 from scipy import ndimage
 from sparselens.io.priors import choose_prior
@@ -53,10 +51,9 @@ def rectified(data):
 
 def microscope(data):
     print("| Specimen | Richardson-Lucy | `default` |")
-    folder, rows = Path(data, "built", "microscope"), []
-    options = {"camera": folder / "camera.toml", "depths": np.arange(-50.0, 51, 5)}
+    rows = []
     for name in ("nuclei", "filaments", "membranes"):
-        frame, truth = (tifffile.imread(folder / f"{name}{end}.tif") for end in ("", "_truth"))
+        frame, options, truth = built_microscope(data, name)
         volumes = (sl.reconstruct(frame, method=m, **options) for m in ("richardson-lucy", None))
         rows.append([snr_at_best_scale(truth, volume) for volume in volumes])
         print_row(name, rows[-1])

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-import numpy as np
 import pytest
 import sparselens as sl
-from real_captures import MICROSCOPES, built_camera, real_capture
+from real_captures import MICROSCOPES, built_camera, built_microscope, real_capture
 
 
 def capture(data, name):
@@ -13,9 +12,7 @@ def capture(data, name):
         frames, white, dark = built_camera(data, "one_shot")
         return frames[0], {"calibration": sl.calibrate(white, dark)}
     if name == "built microscope":
-        folder = data / "built" / "microscope"
-        options = {"camera": folder / "camera.toml", "depths": np.arange(-50.0, 51, 5)}
-        return sl.io.read_image(folder / "nuclei.tif"), options
+        return built_microscope(data, "nuclei")[:2]
     return real_capture(data, name)
 
 

@@ -36,28 +36,27 @@ def recover_picture(
     fit = instrument.white_fit(None, with_far=True) if instrument.is_raw else instrument.saved
     if fit is None and has_faults(frame):
         fit = instrument.white_fit(job.grey, with_far=True)
-    solve = None
+    solve, is_right = None, False
     if fit is None or fit.scene == "picture" or (fit.is_as_drawn and not fit.scene):
         solve = job.in_focus(fit)
         is_usual = bool(fit and fit.level and solve.level >= fit.level - _WORSE)
         is_right = is_usual or job.is_right(solve, fit)
         if (is_usual if fit and fit.level else is_right) and not solve.has_lattice:
             return job.result(solve, fit, is_doubtful=False)
-        if fit and not instrument.keeps(job.grey, fit):
-            return recover_picture(replace(instrument, saved=None), frame, method, snr, threads)
-        if is_right and (fit or not _needs_weights(instrument.white_fit(job.grey, with_far=True))):
-            return job.result(solve, fit, is_doubtful=False)
-    elif not instrument.keeps(job.grey, fit):
+    if fit and not instrument.keeps(job.grey, fit):
         return recover_picture(replace(instrument, saved=None), frame, method, snr, threads)
+    white_fit = fit or instrument.white_fit(job.grey, with_far=True)
+    if solve and is_right and (fit or not _needs_weights(white_fit)):
+        return job.result(solve, fit, is_doubtful=False)
 
-    fit = fit or instrument.white_fit(job.grey, with_far=True)
-    depths = find_depths(instrument.views(job.grey, fit), fit.camera)
+    fit, views = white_fit, instrument.views(job.grey, white_fit)
+    depths = find_depths(views, fit.camera)
     if depths and _is_deep(depths):
         # Under a microscope, specimens are transparent.
         is_opaque = method.is_default and not instrument.drawn.objective
         if is_opaque and (result := job.on_surface(fit, depths)):
             return result
-        span = light_range(instrument.views(job.grey, fit), fit.camera) or (0.0, 0.0)
+        span = light_range(views, fit.camera) or (0.0, 0.0)
         if instrument.drawn.objective:
             _say_where_the_light_is(fit.camera, span)
         if method.is_default:

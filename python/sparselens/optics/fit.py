@@ -55,17 +55,14 @@ class Fit:
         """The RMS of what the fit leaves of the mean superpixel, over that of its light."""
         if not self.model.any():
             return 1.0 if self.model.size else 0.0
-        light = self.measured - self.black
-        return float(np.linalg.norm(light - self.model) / (np.linalg.norm(light) + 1e-30))
+        return _share_left(self.measured - self.black, self.model)
 
     def left_of(self, superpixel: Floats) -> float:
         """The same for another superpixel, at its own brightness and black level."""
         if not self.model.any():
             return 1.0
         gain, black = np.polyfit(self.model, superpixel, 1)
-        light = superpixel - black
-        left = np.linalg.norm(light - max(gain, 0) * self.model)
-        return float(left / (np.linalg.norm(light) + 1e-30))
+        return _share_left(superpixel - black, max(gain, 0) * self.model)
 
     def values(self) -> dict[str, tuple[float, float]]:
         """The drawn and the fitted value of each key of a camera file that the fit may change."""
@@ -113,3 +110,7 @@ class Fit:
         }
         parts |= {name: np.array(table[name], float) for name in ("measured", "model")}
         return cls(**{**table, **parts, "noise": table["noise"] and tuple(table["noise"])})
+
+
+def _share_left(light: Floats, model: Floats) -> float:
+    return float(np.linalg.norm(light - model) / (np.linalg.norm(light) + 1e-30))

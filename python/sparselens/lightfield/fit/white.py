@@ -48,6 +48,8 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
     changes[[1, 4]] = -0.01, 0.02
     changes[0] = problem.coarse_aperture()
     camera, gain = changed(drawn, changes * (np.arange(len(changes)) == 0), is_raw), 0.0
+    # The misfit may be the scene's own, and then one round without a clear gain shows it.
+    is_doubtful = residual @ residual < 4 * explained * count and explained > _EXPLAINED
     for _ in range(_ROUNDS):
         problem.allow_for_misfit(camera)
         changes = problem.search(changes)
@@ -59,13 +61,10 @@ def fit_white(drawn: Camera, mean: MeanSuperpixel | None, *, is_raw: bool, with_
         problem.set_far(camera)
         after = problem.residuals(changes)
         last, gain = gain, float(before @ before - after @ after)
-        # The misfit may be the scene's own, and then one round without a clear gain shows it.
-        is_doubtful = residual @ residual < 4 * explained * count and explained > _EXPLAINED
         if gain < max(last, _SIGNIFICANT if is_doubtful else 1):
             break
     # A drawing that is far wrong must not pass only because no change helps.
-    is_far_wrong = as_drawn.unexplained > MOST_UNEXPLAINED and residual @ residual > _SURE * count
-    if gain < _SIGNIFICANT and not is_far_wrong:
+    if gain < _SIGNIFICANT and _sure(as_drawn, residual) <= MOST_UNEXPLAINED:
         return as_drawn
     return replace(problem.fitted(camera)[0], is_as_drawn=False)
 
@@ -86,7 +85,10 @@ def sure_misfit(camera: Camera, mean: MeanSuperpixel | None, *, with_far: bool) 
     """The share of this superpixel that the camera leaves, or 0 if the scene may be the cause."""
     if mean is None:
         return 0.0
-    fit, residual = _Problem(camera, mean, False, with_far).fitted(camera)
+    return _sure(*_Problem(camera, mean, False, with_far).fitted(camera))
+
+
+def _sure(fit: Fit, residual: Floats) -> float:
     return fit.unexplained if residual @ residual > _SURE * len(residual) else 0.0
 
 
