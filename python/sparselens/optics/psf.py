@@ -28,7 +28,7 @@ from sparselens.optics.diffraction import (
 )
 
 _SPARE = 2
-_TRIAL_POINTS, _POINTS = 3, 8
+_ROUGH_POINTS, _POINTS = 3, 8
 """A voxel is the mean of points, of which a lenslet has at least this many each way."""
 _FAINTEST = 0.01
 """The weakest taps, which carry this share of the light, are dropped."""
@@ -77,7 +77,7 @@ def make_taps(
 
     Any difference there would be the same in every lenslet, and so would be fitted by a lattice.
     """
-    points = points or points_for(camera, layer, _TRIAL_POINTS)
+    points = points or points_for(camera, layer, _ROUGH_POINTS)
     light = point_images(camera, layer, samples, views, points)
     light = light.transpose(3, 5, 0, 1, 2, 4).reshape(views**2, samples**2, *light.shape[2:5:2])
     ordered = np.sort(light.ravel()[:: 1 + 6 * (light.size > 1e6)])

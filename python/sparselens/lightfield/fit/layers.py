@@ -43,7 +43,7 @@ def fit_to_layers(camera: Camera, views: Views, is_raw: bool, threads: int) -> C
             # The same blurs in each trial, so that none gains by where its layers happen to lie.
             layers = tuple(Layer(z) for z in map(trial.depth_of, blurs) if z is not None)
         each = (samples,) * len(layers)
-        layout = Layout(trial, layers, each, views.count, views.stride, is_trial=True)
+        layout = Layout(trial, layers, each, views.count, views.stride, is_rough=True)
         system = LayeredSystem(layout, views.grid, threads)
         likelihood = Likelihood(replace(views, is_as_drawn=False))
         solver = OrderedSubsets(likelihood, system.subsets, system.even(likelihood.brightness))

@@ -22,6 +22,8 @@ from sparselens.optics.psf import Layer, binned, point_images, points_for, white
 _FIRST_STEP, _GROWTH, _MOST_BLUR = 0.2, 0.165, 4.5
 """The depths that are tried are this many waves apart at the focus, and ever more beyond it."""
 _VIEWS, _SPARE = 9, 0.45
+_SURELY_DEEP = 1.5
+"""A specimen with detail at this blur is solved as a volume, so it needs no map."""
 _LEAST_NOISE, _LEAST_RATIO = 0.002, 1e-3
 """This coarse model is wrong by a share of the mean light, and of the detail's variance."""
 _EVEN = 0.5
@@ -45,6 +47,8 @@ def find_depths(views: Views, camera: Camera) -> DepthMap | None:
 
     if min(views.grid) < 3 or views.count < 3 or (span := blur_range(views, camera)) is None:
         return None
+    if camera.objective and np.abs(span).max() >= _SURELY_DEEP:
+        return DepthMap(np.empty((0, 0)), None)
     ends = np.clip([span[0] - _SPARE, span[1] + _SPARE], -_MOST_BLUR, _MOST_BLUR)
     first, last = np.rint(
         np.arcsinh(ends / blur_at(camera, 1) * np.sinh(_GROWTH)) / _GROWTH

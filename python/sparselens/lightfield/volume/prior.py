@@ -18,6 +18,8 @@ from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, 
 _TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
 _SMOOTHING, _SMOOTHING_WIDTH = 0.035, 0.6
 _DENOISING, _DENOISED_SHARE = 0.2, 0.9
+_FEW_PHOTONS = 0.2
+"""From this noise on, a frame that fits its model gains from denoising half as strong again."""
 _NEAR_FOCUS, _LATTICE_WIDTH = 1.5, 2.0
 """In lenslets of blur, and in lenslets."""
 _DEPTH_PULL, _BY_CHANCE = 0.1, 4
@@ -47,6 +49,7 @@ def denoise(layers: Sequence[Floats], denoiser: PlaneDenoiser, misfit: Misfit, p
     """In place. The square root makes the errors of bright and of dim parts more alike."""
     size = float(np.mean([layer.mean() for layer in layers])) ** 0.5
     level = _DENOISING * size * (misfit.noise / _TYPICAL_NOISE) ** 0.25
+    level *= 1 + 0.5 * min(misfit.total / _FEW_PHOTONS, 1) * (1 - misfit.distrust)
     for number, layer in enumerate(layers):
         roots = np.sqrt(as_picture(layer))[..., None]
         clean = denoise_picture(denoiser, roots, level, [pose + number])[..., 0]

@@ -26,7 +26,7 @@ _RICHARDSON_LUCY_PASSES = 30
 _ROUND = 3
 """The denoiser follows every third pass."""
 _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
-_FINER = ((0.07, 6), (0.13, 8))
+_FINER = ((0.045, 6), (0.13, 8))
 """A volume with this roughness after two rounds goes on with this many samples a lenslet."""
 _FINE_PASSES, _FINE_NOISE = 15, 0.2
 _EMPTY, _SAVED_PASSES = 0.04, 6
@@ -42,19 +42,23 @@ def recover_volume(
     passes: int | None,
     threads: int,
     progress: Progress | None = None,
+    *,
+    is_rough: bool = False,
 ) -> tuple[Floats, Floats]:
     """The volume, and the views that it predicts.
 
     Without a denoiser, it is by Richardson and Lucy's method. Without `passes`, it stops by itself.
+    A rough volume takes all the light into these layers, through a response that is quick to make.
     """
     samples, count = min(SAMPLES, camera.samples_per_lenslet), len(layers)
-    beyond = layers_beyond(camera, layers) if denoiser else {}
+    beyond = layers_beyond(camera, layers) if denoiser and not is_rough else {}
     layout = Layout(
         camera,
         (*layers, *beyond),
         (*[samples] * count, *beyond.values()),
         views.count,
         views.stride if denoiser else 1,
+        is_rough,
     )
     system, likelihood = LayeredSystem(layout, views.grid, threads), Likelihood(views)
     solver = OrderedSubsets(
@@ -82,7 +86,7 @@ def recover_projection(
     steps = np.arange(np.floor(span[0] / _BLUR_STEP), np.ceil(span[1] / _BLUR_STEP) + 1)
     layers = [Layer(z) for z in map(camera.depth_of, _BLUR_STEP * steps) if z is not None]
     volume, predicted = recover_volume(
-        views, camera, layers or [Layer()], denoiser, _FEWEST_PASSES, threads
+        views, camera, layers or [Layer()], denoiser, _FEWEST_PASSES, threads, is_rough=True
     )
     picture = volume.sum(axis=0)
     # A picture keeps the haze: it has the brightness of the frame.

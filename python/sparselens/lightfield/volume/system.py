@@ -79,15 +79,15 @@ class Layout:
     views: int
     stride: int = 1
     """The views are dealt into stride x stride subsets, each spread over the whole pupil."""
-    is_trial: bool = False
-    """For optics that are only being tried: the response is rougher, and is not stored."""
+    is_rough: bool = False
+    """The response is quicker to make, and is not stored: for optics or depths that serve once."""
     is_apart: bool = False
     """There is one picture, with one entry in `samples`. Each layer gives its own views of it."""
 
 
 @lru_cache(maxsize=3)
 def _kernels(layout: Layout) -> list[tuple[_native.LayeredResponse, Array]]:
-    source = make_taps if layout.is_trial else layer_taps
+    source = make_taps if layout.is_rough else layer_taps
     samples = layout.samples * len(layout.layers) if layout.is_apart else layout.samples
     taps = [
         source(layout.camera, layer, count, layout.views)
