@@ -27,3 +27,12 @@ def bench_first_and_later(race, data, threads, monkeypatch, tmp_path, name):
     options["calibration"] = sl.calibrate(camera=options.get("camera"), sample=frame, **white or {})
     later = partial(sl.reconstruct, frame, n_threads=threads, **options)
     race(f"{name}, later frame", "Python", later, rounds=2)
+
+
+@pytest.mark.filterwarnings("ignore::sparselens.CaptureWarning")  # It says where the light is.
+@pytest.mark.parametrize("name", MICROSCOPES)
+def bench_without_depths(race, data, threads, monkeypatch, tmp_path, name):
+    monkeypatch.setenv("SPARSELENS_CACHE", str(tmp_path))
+    frame, options = real_capture(data, name)
+    picture = partial(sl.reconstruct, frame, n_threads=threads, **options | {"depths": None})
+    race.once(f"{name} without depths, first frame", picture)

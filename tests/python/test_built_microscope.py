@@ -12,6 +12,7 @@ from reference.captures import beads, white_frame
 from reference.instruments import Built, Errors, exposed, specimen
 from reference.quality import focal_share, lattice, snr_at_best_scale
 from sparselens.io.volumes import read_volume, write_volume
+from sparselens.lightfield.volume.likelihood import Likelihood, Views
 from sparselens.optics import Camera, Lenslets, Objective, Sensor
 
 SCOPE = Camera(
@@ -62,7 +63,9 @@ def test_the_aberration_is_found_in_one_frame(capture):
     assert fitted.aberration.spherical_waves == pytest.approx(ERRORS.spherical, abs=0.25)
 
 
-def test_without_depths_it_says_where_the_light_is(rng):
+def test_without_depths_it_says_where_the_light_is(rng, monkeypatch):
+    # Rays show that it is deep, which spares it the models of each depth.
+    monkeypatch.setattr("sparselens.lightfield.flat.depth_map._model", None)
     volume = beads((2, 120, 120), 25, rng)[0]
     frame = sl.simulate(volume, camera=SCOPE, depths=[30, 50], snr=25, photon_noise=True)
     with pytest.warns(sl.CaptureWarning, match="--depths") as notes:
@@ -80,6 +83,28 @@ def test_beads_keep_their_light_and_need_no_fit(rng, monkeypatch):
     found = sl.reconstruct(frame, camera=SCOPE, depths=DEPTHS)
     assert found.sum() == pytest.approx(volume.sum(), rel=0.05)
     assert snr_at_best_scale(volume, found) > 6
+
+
+def test_small_nuclei_gain_from_a_finer_grid(rng, monkeypatch):
+    volume = specimen("nuclei", (len(DEPTHS), 120, 120), (5, 1.6, 1.6), rng)
+    frame = sl.simulate(volume, camera=SCOPE, depths=DEPTHS, snr=25, photon_noise=True)
+    found = sl.reconstruct(frame, camera=SCOPE, depths=DEPTHS)
+    monkeypatch.setattr("sparselens.lightfield.volume.recover._ROUGH", np.inf)
+    coarse = sl.reconstruct(frame, camera=SCOPE, depths=DEPTHS)
+    assert snr_at_best_scale(volume, found) > snr_at_best_scale(volume, coarse) + 0.5
+
+
+def test_few_photons_do_not_pass_for_an_error_of_the_model(rng):
+    white = np.ones((49, 1, 1), np.float32)
+    misfits = []
+    for _ in range(40):
+        counts = np.float32(rng.poisson(1.0, (49, 20, 20)))
+        likelihood = Likelihood(Views(counts, np.ones_like(counts), white, white, 0, 1, True))
+        likelihood.expected[:] = 1
+        misfits.append(likelihood.misfit())
+    assert np.mean([one.distrust > 0.1 for one in misfits]) <= 0.1
+    likelihood.expected[:] = 1.3
+    assert likelihood.misfit().distrust > 0.9
 
 
 def test_depth_is_measured_in_the_specimen(run, rng):

@@ -176,9 +176,10 @@ class Likelihood:
         errors /= self.expected + 1
         # Two lenslets apart, so that one small object's error is not counted.
         pairs = [errors[:, 2:] * errors[:, :-2], errors[..., 2:] * errors[..., :-2]]
-        shared = max(
-            sum(float(one.sum()) for one in pairs) / (sum(one.size for one in pairs) + 1), 0
-        )
+        # With few photons, chance alone would pass for an error of the model.
+        chance = 2 * sum(float(np.vdot(one, one)) for one in pairs) ** 0.5
+        excess = sum(float(one.sum()) for one in pairs) - chance
+        shared = max(excess, 0) / (sum(one.size for one in pairs) + 1)
         if earlier is None:
             return Misfit(total, shared)
         return Misfit(min(total, earlier.total), min(shared, earlier.shared))

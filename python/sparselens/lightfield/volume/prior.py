@@ -16,12 +16,15 @@ from sparselens.lightfield.volume.likelihood import Misfit
 from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, samples_of
 
 _TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
-_SMOOTHING, _SMOOTHING_WIDTH = 0.035, 0.6
+_SMOOTHING, _SMOOTHING_WIDTH = (0.015, 0.07), 0.6
+"""For a model that fits, and for one that does not."""
 _DENOISING, _DENOISED_SHARE = 0.2, 0.9
 _FEW_PHOTONS = 0.2
 """From this noise on, a frame that fits its model gains from denoising half as strong again."""
 _NEAR_FOCUS, _LATTICE_WIDTH = 1.5, 2.0
 """In lenslets of blur, and in lenslets."""
+_CLOSE_PULL, _CLOSE = 0.05, 0.3
+"""Layers within this blur of each other share smooth light, whose depth the views hardly show."""
 _DEPTH_PULL, _BY_CHANCE = 0.1, 4
 
 
@@ -35,13 +38,14 @@ def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Mis
     changes = [_smoothed(layer, _SMOOTHING_WIDTH) - layer for layer in layers]
     roughness = sum(np.vdot(x, x) for x in changes) / (sum(np.vdot(x, x) for x in layers) + 1e-30)
     doubt = misfit.noise / _TYPICAL_NOISE * _TYPICAL_ROUGHNESS / (roughness + 1e-9)
-    share = np.float32(min(_SMOOTHING * doubt**0.25 * (1 + misfit.distrust), 0.6))
+    share = np.float32(min(np.interp(misfit.distrust, [0, 1], _SMOOTHING) * doubt**0.25, 0.6))
     for layer, change in zip(layers, changes, strict=True):
         layer += share * change
-    if misfit.distrust > 0.1:
-        _pull_between_depths(
-            [layers[k] for k in np.argsort(blurs)], _DEPTH_PULL * misfit.distrust**2
-        )
+    step = float(np.ptp(blurs)) / max(len(blurs) - 1, 1)
+    pull = _CLOSE_PULL / max(step / _CLOSE, 1) ** 2 * (1 - roughness / _TYPICAL_ROUGHNESS)
+    pull = max(pull, _DEPTH_PULL * misfit.distrust**2)
+    if pull > 0.002:
+        _pull_between_depths([layers[k] for k in np.argsort(blurs)], pull)
     return float(roughness)
 
 

@@ -9,7 +9,7 @@ from sparselens._arrays import Floats
 from sparselens.inverse.denoisers import PlaneDenoiser
 from sparselens.inverse.tiles import Progress
 from sparselens.lightfield.volume import prior
-from sparselens.lightfield.volume.likelihood import Likelihood, Views
+from sparselens.lightfield.volume.likelihood import Likelihood, Misfit, Views
 from sparselens.lightfield.volume.operator import as_picture, as_planes, samples_of
 from sparselens.lightfield.volume.solver import OrderedSubsets
 from sparselens.lightfield.volume.system import (
@@ -26,12 +26,13 @@ _RICHARDSON_LUCY_PASSES = 30
 _ROUND = 3
 """The denoiser follows every third pass."""
 _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
-_FINER = ((0.045, 6), (0.13, 8))
-"""A volume with this roughness after two rounds goes on with this many samples a lenslet."""
-_FINE_PASSES, _FINE_NOISE = 15, 0.2
+_COARSE_PASSES, _FINE_PASSES, _FINE_SAMPLES = 15, 6, 6
+"""A finer grid comes last: depth takes many passes to settle, and coarse ones are quick."""
+_ROUGH, _FINE_NOISE, _FINE_DISTRUST = 0.04, 0.3, 0.5
+"""A volume needs this roughness for it, and under this noise and distrust."""
 _EMPTY, _SAVED_PASSES = 0.04, 6
 """Layers beyond the volume go if they hold under this share of its light. That pays for passes."""
-_BLUR_STEP = 0.7
+_BLUR_STEP, _LEAST_KEPT = 0.7, 0.5
 
 
 def recover_volume(
@@ -122,22 +123,30 @@ def _with_prior(
                 allowed = most - misfit.distrust * (most - _FEWEST_PASSES)
                 is_last = done + 1 >= allowed or _has_settled(solver.planes, earlier)
             earlier = solver.planes.copy()
+
+        layout = system.layout
+        if passes is None:
+            is_due = is_last or done == _COARSE_PASSES
+        else:
+            is_due = done == _COARSE_PASSES <= passes - _FINE_PASSES
+        finer = min(_FINE_SAMPLES, camera.samples_per_lenslet)
+        if is_due and finer > layout.samples[0] and _supports_finer(roughness, misfit):
+            layout = replace(layout, samples=(*[finer] * count, *layout.samples[count:]))
+            passes, is_last = passes or done + _FINE_PASSES, False
         if progress:
             progress(done, done if is_last else passes or most)
         if is_last:
             return system, solver
 
-        layout = system.layout
         if done in (_ROUND, 2 * _ROUND) and _is_empty_beyond(system, solver, count):
             layout = replace(layout, layers=layout.layers[:count], samples=layout.samples[:count])
             most += _SAVED_PASSES
-        if done == 2 * _ROUND and misfit.distrust < 0.8 and misfit.total < _FINE_NOISE:
-            finer = max((n for limit, n in _FINER if roughness > limit), default=0)
-            if (finer := min(finer, camera.samples_per_lenslet)) > SAMPLES:
-                layout = replace(layout, samples=(*[finer] * count, *layout.samples[count:]))
-                most = _FINE_PASSES
         if layout != system.layout:
             (system, solver), earlier = _laid_out(system, solver, layout), None
+
+
+def _supports_finer(roughness: float, misfit: Misfit) -> bool:
+    return roughness > _ROUGH and misfit.total < _FINE_NOISE and misfit.distrust < _FINE_DISTRUST
 
 
 def _has_settled(planes: Floats, earlier: Floats | None) -> bool:
@@ -164,10 +173,17 @@ def _laid_out(
         np.r_[: (n + size) // 2, (n + size) // 2 - size : 0]
         for n, size in zip(system.grid, new.shape[1:], strict=True)
     )
-    layers = []
-    for layer, samples in zip(system.layers(solver.planes), layout.samples, strict=False):
-        coarse = as_picture(layer[:, rows[:, None], columns])
-        # Smooth interpolation would undershoot to zeros, which the solver cannot leave.
-        layers.append(as_planes(resampled(coarse, samples, samples_of(layer), "BILINEAR"), samples))
-    planes = np.concatenate(layers)
-    return new, OrderedSubsets(solver.likelihood, new.subsets, planes, passes=solver.passes)
+
+    def moved(planes: Floats) -> Floats:
+        layers = []
+        for layer, samples in zip(system.layers(planes), layout.samples, strict=False):
+            coarse = as_picture(layer[:, rows[:, None], columns])
+            sharp, soft = (
+                resampled(coarse, samples, samples_of(layer), way)
+                for way in ("LANCZOS", "BILINEAR")
+            )
+            # The sharp one alone would undershoot to zeros, which the solver cannot leave.
+            layers.append(as_planes(np.maximum(sharp, _LEAST_KEPT * soft), samples))
+        return np.concatenate(layers)
+
+    return new, solver.carried_to(new.subsets, moved)

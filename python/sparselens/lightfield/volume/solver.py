@@ -1,6 +1,6 @@
 """Ordered-subsets expectation maximisation (Hudson and Larkin, 1994), with momentum."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import numpy as np
@@ -27,10 +27,9 @@ class OrderedSubsets:
         planes: Floats,
         *,
         momentum: bool = True,
-        passes: int = 0,
     ) -> None:
         self.likelihood, self.subsets, self.planes = likelihood, subsets, planes
-        self.momentum, self.passes = momentum, passes
+        self.momentum, self.passes = momentum, 0
         self._earlier: Floats | None = None
         self._least = np.float32(1e-7 * likelihood.brightness + 1e-30)
         self._sizes = _step_sizes(subsets, likelihood.counts.shape[1:])
@@ -48,6 +47,15 @@ class OrderedSubsets:
         # Richardson-Lucy's passes do as much in nine as those of nine subsets in one.
         if len(self.subsets) > 1 or self.passes % 4 == 0:
             self.likelihood.refit(with_gains=self.passes > 1)
+
+    def carried_to(
+        self, subsets: Sequence[ViewOperator], moved: Callable[[Floats], Floats]
+    ) -> "OrderedSubsets":
+        """This solve, with its momentum, on other planes. `moved` takes the old ones to them."""
+        new = OrderedSubsets(self.likelihood, subsets, moved(self.planes), momentum=self.momentum)
+        new.passes = self.passes
+        new._earlier = None if self._earlier is None else moved(self._earlier)
+        return new
 
     def _look_ahead(self) -> None:
         """Momentum on the logarithm keeps every voxel positive."""
