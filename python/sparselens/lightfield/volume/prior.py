@@ -18,6 +18,8 @@ from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, 
 _TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
 _SMOOTHING, _SMOOTHING_WIDTH = (0.015, 0.07), 0.6
 """For a model that fits, and for one that does not."""
+_FOCAL_SMOOTHING, _FOCAL_BLUR = 0.1, 0.4
+"""At the focus, the small errors of fitted optics would split a nucleus into dots."""
 _DENOISING, _DENOISED_SHARE = 0.2, 0.9
 _FEW_PHOTONS = 0.2
 """From this noise on, a frame that fits its model gains from denoising half as strong again."""
@@ -28,7 +30,9 @@ _CLOSE_PULL, _CLOSE = 0.05, 0.3
 _DEPTH_PULL, _BY_CHANCE = 0.1, 4
 
 
-def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Misfit) -> float:
+def regularise(
+    layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Misfit, is_as_drawn: bool
+) -> float:
     """Change the layers' planes in place, and return their roughness: the share of fine detail."""
     for layer, blur in zip(layers, blurs, strict=True):
         if abs(blur) < _NEAR_FOCUS and misfit.distrust > 0.1:
@@ -38,9 +42,10 @@ def regularise(layers: Sequence[Floats], blurs: Floats, grid: Shape, misfit: Mis
     changes = [_smoothed(layer, _SMOOTHING_WIDTH) - layer for layer in layers]
     roughness = sum(np.vdot(x, x) for x in changes) / (sum(np.vdot(x, x) for x in layers) + 1e-30)
     doubt = misfit.noise / _TYPICAL_NOISE * _TYPICAL_ROUGHNESS / (roughness + 1e-9)
-    share = np.float32(min(np.interp(misfit.distrust, [0, 1], _SMOOTHING) * doubt**0.25, 0.6))
-    for layer, change in zip(layers, changes, strict=True):
-        layer += share * change
+    share = np.interp(misfit.distrust, [0, 1], _SMOOTHING) * doubt**0.25
+    for layer, change, blur in zip(layers, changes, blurs, strict=True):
+        near = 0 if is_as_drawn else _FOCAL_SMOOTHING * np.exp(-((blur / _FOCAL_BLUR) ** 2))
+        layer += np.float32(min(max(share, near), 0.6)) * change
     step = float(np.ptp(blurs)) / max(len(blurs) - 1, 1)
     pull = _CLOSE_PULL / max(step / _CLOSE, 1) ** 2 * (1 - roughness / _TYPICAL_ROUGHNESS)
     pull = max(pull, _DEPTH_PULL * misfit.distrust**2)

@@ -115,7 +115,9 @@ def _with_prior(
         # Until then, what is left shows only that the solver is far from its answer.
         misfit = least if done > _FIRST_PASSES else replace(least, shared=0.0)
         layers = system.layers(solver.planes)[:count]
-        roughness = prior.regularise(layers, blurs, system.grid, misfit)
+        roughness = prior.regularise(
+            layers, blurs, system.grid, misfit, likelihood.views.is_as_drawn
+        )
         is_last = done == passes
         if done % _ROUND == 0 or is_last:
             prior.denoise(layers, denoiser, misfit, done)
