@@ -36,3 +36,4 @@ def bench_without_depths(race, data, threads, monkeypatch, tmp_path, name):
     frame, options = real_capture(data, name)
     picture = partial(sl.reconstruct, frame, n_threads=threads, **options | {"depths": None})
     race.once(f"{name} without depths, first frame", picture)
+    race(f"{name} without depths, again", "Python", picture, rounds=2)

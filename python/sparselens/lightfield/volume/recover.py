@@ -26,7 +26,7 @@ _RICHARDSON_LUCY_PASSES = 30
 _ROUND = 3
 """The denoiser follows every third pass."""
 _FIRST_PASSES, _FEWEST_PASSES, _MOST_PASSES, _SETTLED = 4, 9, 21, 0.02
-_COARSE_PASSES, _FINE_PASSES, _FINE_SAMPLES = 15, 6, 6
+_COARSE_PASSES, _FINE_PASSES, _FINE_SAMPLES = 12, 6, 6
 """A finer grid comes last: depth takes many passes to settle, and coarse ones are quick."""
 _ROUGH, _FINE_NOISE, _FINE_DISTRUST = 0.04, 0.3, 0.5
 """A volume needs this roughness for it, and under this noise and distrust."""
@@ -108,16 +108,15 @@ def _with_prior(
     """Passes go on until the volume settles, or until more would only fit the model's error."""
     camera, likelihood = system.layout.camera, solver.likelihood
     blurs = np.array([camera.blur_of(layer.depth) for layer in system.layout.layers[:count]])
-    most, least, earlier = _MOST_PASSES, None, None
+    is_as_drawn = likelihood.views.is_as_drawn
+    most, coarse, least, earlier = _MOST_PASSES, _COARSE_PASSES, None, None
     while True:
         solver.run_pass()
         done, least = solver.passes, likelihood.misfit(least)
         # Until then, what is left shows only that the solver is far from its answer.
         misfit = least if done > _FIRST_PASSES else replace(least, shared=0.0)
         layers = system.layers(solver.planes)[:count]
-        roughness = prior.regularise(
-            layers, blurs, system.grid, misfit, likelihood.views.is_as_drawn
-        )
+        roughness = prior.regularise(layers, blurs, system.grid, misfit, is_as_drawn)
         is_last = done == passes
         if done % _ROUND == 0 or is_last:
             prior.denoise(layers, denoiser, misfit, done)
@@ -128,11 +127,11 @@ def _with_prior(
 
         layout = system.layout
         if passes is None:
-            is_due = is_last or done == _COARSE_PASSES
+            is_due = is_last or done == coarse
         else:
-            is_due = done == _COARSE_PASSES <= passes - _FINE_PASSES
+            is_due = done == coarse <= passes - _FINE_PASSES
         finer = min(_FINE_SAMPLES, camera.samples_per_lenslet)
-        if is_due and finer > layout.samples[0] and _supports_finer(roughness, misfit):
+        if is_due and finer > layout.samples[0] and _supports_finer(roughness, misfit, is_as_drawn):
             layout = replace(layout, samples=(*[finer] * count, *layout.samples[count:]))
             passes, is_last = passes or done + _FINE_PASSES, False
         if progress:
@@ -142,13 +141,15 @@ def _with_prior(
 
         if done in (_ROUND, 2 * _ROUND) and _is_empty_beyond(system, solver, count):
             layout = replace(layout, layers=layout.layers[:count], samples=layout.samples[:count])
-            most += _SAVED_PASSES
+            most, coarse = most + _SAVED_PASSES, coarse + _ROUND
         if layout != system.layout:
             (system, solver), earlier = _laid_out(system, solver, layout), None
 
 
-def _supports_finer(roughness: float, misfit: Misfit) -> bool:
-    return roughness > _ROUGH and misfit.total < _FINE_NOISE and misfit.distrust < _FINE_DISTRUST
+def _supports_finer(roughness: float, misfit: Misfit, is_as_drawn: bool) -> bool:
+    """Under fitted optics, only detail as fine as beads gains more than the passes cost."""
+    is_rough = roughness > _ROUGH * (1 if is_as_drawn else 2.5)
+    return is_rough and misfit.total < _FINE_NOISE and misfit.distrust < _FINE_DISTRUST
 
 
 def _has_settled(planes: Floats, earlier: Floats | None) -> bool:
