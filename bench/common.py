@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import sparselens as sl
+from sparselens.imageops.resampling import crop_centre
+from sparselens.imageops.sampling import sample_blocks
 from sparselens.io.images import images_in
-from sparselens.learn.pictures import sample_blocks
-from sparselens.lightfield.simulate import crop_centre
 from sparselens.optics import Camera, Lenslets, Objective, Sensor
 
 MICROSCOPE = Camera(

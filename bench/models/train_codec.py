@@ -9,10 +9,9 @@ import numpy as np
 import sparselens as sl
 from common import pictures
 from numpy.lib.stride_tricks import sliding_window_view
-from sparselens.codec.model import make_codec
+from sparselens.codec.blocks import make_codec
 from sparselens.codec.rate import BIT_WORTH
-from sparselens.inverse.planes import to_planes
-from sparselens.learn.pictures import grey
+from sparselens.imageops.colour import grey, to_planes
 
 SIZES = {4: (16, 16, 16), 8: (32, 64, 64), 16: (16, 128, 200), 32: (4, 128, 256)}
 """By side: the classes, the atoms of each, and the cosines that they are made of."""

@@ -10,7 +10,7 @@ from common import held_out_objects, print_row
 from real_captures import MICROSCOPES, built_camera, built_microscope, real_capture
 from reference.quality import focal_share, lattice, psnr, snr_at_best_scale
 from scipy import ndimage
-from sparselens.io.priors import choose_prior
+from sparselens.io.priors import load_prior
 from sparselens.lightfield.focus import pupil_places
 from sparselens.lightfield.reconstructor import Reconstructor
 from sparselens.lightfield.volume.recover import recover_volume
@@ -68,7 +68,7 @@ def left_out_snrs(frame, options):
     job = Reconstructor(options["camera"], options.get("calibration"), options["depths"])
     instrument = job.fitted_to(frame).instrument
     fit = instrument.saved
-    views = instrument.views(instrument.captures(frame)[0], fit)
+    views = instrument.views(instrument.light_fields(frame)[0], fit)
     held = (np.arctan2(*pupil_places(fit.camera, views.count).T) - 0.3) % np.pi < np.pi / 4
     wanted = held & (views.white.ravel() > 0.6 * views.white.max())
     held = held[:, None, None]
@@ -76,8 +76,8 @@ def left_out_snrs(frame, options):
     given = replace(views, values=np.where(held, usual, views.values), valid=views.valid * ~held)
     layers, inner = layers_of(fit.camera, options["depths"]), np.s_[wanted, 3:-3, 3:-3]
     truth = views.values[inner]
-    for denoiser in (None, choose_prior(None, None, 0, 3)(frame, 0)):
-        predicted = recover_volume(given, fit.camera, layers, denoiser, None, 0)[1][inner]
+    for prior in (None, load_prior()):
+        predicted = recover_volume(given, fit.camera, layers, prior, None, 0)[1][inner]
         yield 10 * np.log10(np.mean(truth**2) / np.mean((predicted - truth) ** 2))
 
 

@@ -10,7 +10,7 @@ from common import pictures, print_row
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sparselens.apps.pixel_labels import separate_areas
+from sparselens.apps.classify.pixels import separate_areas
 from sparselens.io.images import images_in
 
 from quality.pairs import upscaling_score

@@ -9,8 +9,9 @@ from common import pictures, print_row
 from PIL import Image
 from reference.quality import psnr
 from scipy.interpolate import CubicSpline
-from sparselens.apps.upscaling import METHODS, luma
-from sparselens.inverse.mosaic import band_at, spread_bands
+from sparselens.apps.paired.upscale import METHODS
+from sparselens.imageops.colour import luma
+from sparselens.inverse.operators.mosaic import band_at, spread_bands
 from sparselens.io.images import images_in
 
 

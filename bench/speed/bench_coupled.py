@@ -6,7 +6,7 @@ import sparselens as sl
 from common import pictures, unit_patches
 from numpy.testing import assert_allclose
 from reference.coupled import Admm, anchored
-from sparselens.io.models import load_shipped
+from sparselens.io.models import shipped_file
 from sparselens.learn.coupled_model import unit_rows
 
 
@@ -35,7 +35,7 @@ def bench_learning(race, data, threads, size, n_atoms, dtype, runner):
 
 @pytest.mark.parametrize("runner", ["Python", "NumPy"])
 def bench_applying(race, data, threads, runner):
-    model = load_shipped("upscale3")
+    model = sl.load(shipped_file("upscale3"))
     rows = sl.extract_patches(pictures(data, "set12")[9].astype(np.float32), 17, 2)
     call = model.apply if runner == "Python" else lambda rows: anchored(model, rows)
     result = race("anchored regression, x3", runner, lambda: call(rows), len(rows), rounds=5)

@@ -7,14 +7,14 @@ import sparselens as sl
 from common import spams_lasso, training_blocks
 from reference.dlis import Learner
 from sparselens import _native
-from sparselens.io.models import load_shipped
+from sparselens.io.models import shipped_file
 
 
 @pytest.mark.parametrize("runner", ["Python", "SPAMS with NumPy"])
 @pytest.mark.parametrize("snr", [40, 55])
 def bench_iteration(race, data, threads, snr, runner):
     blocks, matrix = training_blocks(data, 40), sl.optics.Camera.reference().response().matrix
-    atoms = load_shipped("dlis").dictionary.astype(float)
+    atoms = sl.load(shipped_file("dlis")).dictionary.astype(float)
     if runner == "Python":
         start = _native.LearnerState(0, atoms, None, None, None)
         learner = _native.make_dlis(

@@ -5,7 +5,7 @@ import pytest
 import sparselens as sl
 from common import patch_dictionary, unit_patches
 from inputs import SIDES, collage
-from sparselens.io.models import load_shipped
+from sparselens.io.models import shipped_file
 
 CALLS = {
     "lasso": lambda x, atoms: sl.lasso(x, atoms, 0.1),
@@ -33,5 +33,5 @@ def bench_signals(race, data, name, size):
 @pytest.mark.parametrize("size", SIDES)
 def bench_convolution(race, data, size):
     detail = sl.split_frequencies(collage(data, SIDES[size]).mean(axis=2))[1]
-    filters = load_shipped("filters").filters
+    filters = sl.load(shipped_file("filters")).filters
     race(f"conv_lasso, {size}", "Python", lambda: sl.conv_lasso(detail, filters, 0.1), rounds=1)

@@ -6,7 +6,7 @@ import sparselens as sl
 from common import pictures
 from inputs import SCOPE, collage, models, save_png
 from measures import peak_growth
-from sparselens.io.models import load_shipped
+from sparselens.io.models import shipped_file
 from sporco.admm.cbpdn import ConvBPDN
 
 COMMANDS = {
@@ -53,7 +53,7 @@ def bench_help(race, tmp_path, runner, module):
 
 def bench_convolution_memory(data, capsys):
     image = sl.split_frequencies(pictures(data, "set12")[9])[1]
-    filters = load_shipped("filters").filters.astype(float)
+    filters = sl.load(shipped_file("filters")).filters.astype(float)
     peer = filters.transpose(1, 2, 0), image, 0.05, ConvBPDN.Options({"MaxMainIter": 3})
     for name, call in [
         ("conv_lasso", lambda: sl.conv_lasso(image, filters, 0.05).maps),

@@ -8,8 +8,8 @@ import sparselens as sl
 from common import SIZES, patch_dictionary, pictures, spams_lasso, unit_patches
 from reference.lasso import admm, objective
 from sklearn.decomposition import sparse_encode
-from sparselens.io.models import load_shipped
-from sparselens.learn.pictures import sample_blocks
+from sparselens.imageops.sampling import sample_blocks
+from sparselens.io.models import shipped_file
 
 SLOW_SHARE = {"scikit-learn": 40, "NumPy": 40}
 """These peers code one signal in so many."""
@@ -67,7 +67,7 @@ def through_the_camera(data, snr):
     blocks = sample_blocks(pictures(data, "bsd68"), 40, seed=1)[:2000]
     noise = np.sqrt(np.mean((blocks @ matrix.T) ** 2)) * 10 ** (-snr / 20)
     measured = blocks @ measure + np.random.default_rng(0).normal(0, noise, (len(blocks), 500))
-    return measured, load_shipped("dlis").dictionary @ measure, 6 * noise**2
+    return measured, sl.load(shipped_file("dlis")).dictionary @ measure, 6 * noise**2
 
 
 @pytest.mark.parametrize("runner", ["Python", "SPAMS"])

@@ -9,7 +9,7 @@ from common import held_out_objects
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 from reference.quality import with_noise
-from sparselens.io.models import load_shipped
+from sparselens.io.models import shipped_file
 from twin import prior_kernel
 
 
@@ -36,7 +36,7 @@ def bench_round_trip(race, data, threads, runner):
 @pytest.mark.parametrize("runner", ["Python", "NumPy"])
 def bench_prior(race, data, threads, runner):
     noisy = with_noise(held_out_objects(data)[0], 0.1).astype(np.float32) / np.float32(0.1)
-    prior, group = load_shipped("prior"), "the prior's stages"
+    prior, group = sl.load(shipped_file("prior")), "the prior's stages"
     kernel = prior.kernel if runner == "Python" else prior_kernel(prior)
 
     def stages():

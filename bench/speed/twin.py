@@ -29,10 +29,11 @@ def prior_kernel(prior):
 
 def recover_picture(instrument, frame, *_):
     """For a grey frame that the drawing explains."""
+    import sparselens as sl
     from sparselens.io.models import load_shipped
     from sparselens.lightfield.instrument import Result
 
-    response, prior = instrument.camera.response(), load_shipped("prior")
+    response, prior = instrument.camera.response(), load_shipped("prior", sl.SparsePrior)
     picture = reconstruct.reconstruct(frame, response, prior, reconstruct.correlate_by_winograd)
     return Result(picture[..., None])
 
@@ -98,7 +99,7 @@ def spams_codes(hierarchy, number, patches, layer):
     return spams_omp(patches, atoms, layer.n_nonzero, hierarchy.n_threads or -1).T
 
 
-_PRIOR = {"inverse.prior.SparsePrior.kernel": property(prior_kernel)}
+_PRIOR = {"inverse.priors.network.SparsePrior.kernel": property(prior_kernel)}
 _COUPLED = {
     "learn.coupled_model.CoupledModel.apply": lambda m, x, stage, *_: coupled.anchored(m, x, stage)
 }
@@ -111,8 +112,8 @@ KERNELS = dict.fromkeys(["denoise", "inpaint", "deblur", "demosaic", "restore"],
     "spectral": _COUPLED,
     "upscale": _COUPLED
     | {
-        "apps.patch_stages.iter_patches": iter_patches,
-        "apps.patch_stages.assemble_patches": assemble_patches,
+        "apps.paired.windows.iter_patches": iter_patches,
+        "apps.paired.windows.assemble_patches": assemble_patches,
     },
     "classify": {
         "learn.hierarchy.extract_patches": extract_patches,

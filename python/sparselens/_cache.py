@@ -7,7 +7,9 @@ import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from sparselens._arrays import Array
 _LAYOUT = 2
 """Raise this whenever a cached computation changes."""
 _MOST_BYTES = 2 << 30
+_Record = TypeVar("_Record")
 
 
 def cache_folder() -> Path:
@@ -81,3 +84,9 @@ def _evict(newest: Path) -> None:
         total += sum(file.stat().st_size for file in entry.iterdir())
         if total > _MOST_BYTES and entry != newest:
             shutil.rmtree(entry)
+
+
+def cached_as(kind: type[_Record], key: str, compute: Callable[[], _Record]) -> _Record:
+    """The same for a dataclass of arrays."""
+    names = tuple(field.name for field in fields(kind))  # type: ignore[arg-type]
+    return kind(**cached(key, names, lambda: vars(compute())))

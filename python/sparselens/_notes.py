@@ -1,14 +1,17 @@
-"""Warnings that a task can hand back to the machine that asked for it.
+"""What a job tells its caller as it runs: its progress, and warnings.
 
-`warnings.catch_warnings` cannot do that on a worker, whose threads run several tasks at once.
+A task hands its warnings back to the machine that asked for it. `warnings.catch_warnings` cannot do
+that on a worker, whose threads run several tasks at once.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _collected: ContextVar[list[Warning]] = ContextVar("collected")
+Progress = Callable[[int, int], None]
+"""Called with the parts done and the parts in all."""
 
 
 def note(warning: Warning, stacklevel: int = 1) -> None:

@@ -1,8 +1,7 @@
-"""Threads and instruction sets."""
+"""What this installation has: threads, instruction sets and optional packages."""
 
-from dataclasses import fields
+from importlib.util import find_spec
 from operator import index
-from typing import Any
 
 import threadpoolctl
 
@@ -19,11 +18,6 @@ def thread_count(n_threads: int | None) -> int:
     if index(n_threads) < 1:
         raise ValueError(f"n_threads must be at least 1; got {n_threads}")
     return n_threads
-
-
-def without_kernels(model: Any) -> dict[str, Any]:
-    """A dataclass's state for pickling. The kernels that it caches are made again on use."""
-    return {field.name: getattr(model, field.name) for field in fields(model)}
 
 
 class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
@@ -43,3 +37,10 @@ class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
 
 
 threadpoolctl.register(_Controller)
+
+
+def require_extra(extra: str, product: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ImportError(
+            f'this needs {product}: run `pip install ".[{extra}]"` in the sparselens folder'
+        )

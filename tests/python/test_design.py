@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,18 +16,39 @@ from sparselens import _native
 from sparselens.cli import app
 
 PACKAGE, ROOT = Path(sl.__file__).parent, Path(__file__).parents[2]
-LAYERS = [
-    "cli",
-    "distributed",
-    "apps sklearn",
-    "lightfield",
-    "io cnn",
-    "optics",
-    "inverse codec",
-    "learn",
-    "coding patches",
-]
-RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
+# Highest first, for the package and then within its larger parts. Names on one line are apart.
+LAYERS = {
+    "": [
+        "__main__",
+        "cli",
+        "distributed sklearn",
+        "apps",
+        "lightfield",
+        "io cnn",
+        "optics",
+        "inverse",
+        "codec",
+        "learn",
+        "coding",
+        "imageops",
+    ],
+    "cli": ["commands", "runner", "options"],
+    "inverse": ["priors", "solvers", "operators noise", "protocols"],
+    "lightfield": [
+        "reconstructor simulate training",
+        "calibrate",
+        "picture stack cube",
+        "instrument",
+        "fit",
+        "flat",
+        "focus",
+        "volume refocus",
+        "views",
+        "rectify",
+        "white_field",
+        "cameras grid noise",
+    ],
+}
 SOURCES = {file: ast.parse(file.read_text("utf-8")) for file in PACKAGE.rglob("*.py")}
 
 
@@ -34,13 +56,25 @@ def layer_of(file):
     return file.relative_to(PACKAGE).parts[0].removesuffix(".py")
 
 
+def name_of(file):
+    return ".".join(file.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
+
+
 def imported_by(tree):
+    """The package's modules that it imports, inside a function or for types too."""
+    modules = set(map(name_of, SOURCES))
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0
-            yield from (f"{node.module}.{name.name}" for name in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (name.name for name in node.names)
+            names = [f"{node.module}.{name.name}" for name in node.names]
+        else:
+            names = [name.name for name in node.names] if isinstance(node, ast.Import) else []
+        for package, _, name in (name.partition(".") for name in names):
+            if package == "sparselens" and not name.startswith(("_native", "__version__")):
+                yield name if name in modules else name.rpartition(".")[0]
+
+
+IMPORTS = {name_of(file): set(imported_by(tree)) for file, tree in SOURCES.items()}
 
 
 def commands(group=None, path=""):
@@ -51,14 +85,35 @@ def commands(group=None, path=""):
             yield path + name, {one.opts[0]: one for one in command.params}
 
 
-def test_imports_run_one_way():
-    for file, tree in SOURCES.items():
-        own = 0 if file.name == "__main__.py" else RANKS.get(layer_of(file), len(LAYERS))
-        for package, *parts in (name.split(".") for name in imported_by(tree)):
-            if package == "sparselens" and not (parts and parts[0].startswith("_")):
-                # The top of the package leads to every layer.
-                rank = RANKS.get(parts[0], 0) if parts else 0
-                assert rank >= own, f"{file} imports {parts}"
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_run_downward(package):
+    ranks = {name: rank for rank, names in enumerate(LAYERS[package]) for name in names.split()}
+    prefix = f"{package}." if package else ""
+
+    def part_of(module):
+        return module.removeprefix(prefix).split(".")[0]
+
+    def rank_of(part):
+        # The top of the package leads to every layer, and its private modules lie below all.
+        return ranks[part] if part in ranks or part[:1] not in ("_", "") else 99 if part else 1.5
+
+    for module, imports in IMPORTS.items():
+        for other in imports:
+            if module.startswith(prefix) and other.startswith(prefix):
+                own, its = part_of(module), part_of(other)
+                is_within = own == its or rank_of(own) == rank_of(its) == 99
+                assert is_within or rank_of(its) > rank_of(own), f"{module} imports {other}"
+
+
+def test_imports_have_no_cycle():
+    order = list(TopologicalSorter(IMPORTS).static_order())
+    assert set(IMPORTS) <= set(order)
+
+
+def test_optics_imports_no_solver_or_filter():
+    for module, imports in IMPORTS.items():
+        if module.startswith("optics"):
+            assert all(other.startswith(("optics", "imageops", "_")) for other in imports), module
 
 
 @pytest.mark.parametrize(

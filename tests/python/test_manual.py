@@ -67,7 +67,7 @@ def write_captures(page, scene, rng):
 @pytest.mark.parametrize("page", [p for p in PAGES if commands_of(p)], ids=lambda page: page.name)
 def test_commands_run(page, users_files, run, rng, request, monkeypatch):
     # The default features take a while to learn, however few the pictures.
-    monkeypatch.setattr("sparselens.apps.classification.PATHS", [(Layer(8, 4, 16, 2),)])
+    monkeypatch.setattr("sparselens.apps.classify.pictures.PATHS", [(Layer(8, 4, 16, 2),)])
     if page.name == "captures.md":
         write_captures(page, users_files, rng)
     for command in commands_of(page):

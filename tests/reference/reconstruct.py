@@ -5,14 +5,15 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from sparselens._arrays import from_blocks, to_blocks
-from sparselens.inverse.prior import CELL, LENSLET
-from sparselens.lightfield.flat.design import filters_of, system_of
-from sparselens.lightfield.flat.exposure import measure_exposure
+from sparselens.inverse.priors.network import CELL, LENSLET
+from sparselens.lightfield.flat.filters import filters_of
+from sparselens.lightfield.flat.snr import measure_levels
+from sparselens.lightfield.flat.system import system_of
 
 
 def reconstruct(sensor, response, prior, correlate=None):
     sensor = sensor.astype(np.float32)
-    exposure = measure_exposure(sensor, system_of(response), None, 0)
+    exposure = measure_levels(sensor, system_of(response), None, 0)
     filters = stored_filters(response, exposure.level)
     measured = times(to_blocks(sensor, response.superpixel_size), filters.projection)
     measured /= exposure.contrast

@@ -8,20 +8,19 @@ from typing import Annotated
 import typer
 
 import sparselens
-from sparselens.cli import (
+from sparselens.cli.commands import (
     captures,
     classification,
     compression,
     cubes,
-    demo,
     inspect,
     photographs,
     plenoptic,
     restoration,
     train,
 )
-from sparselens.cli.interrupts import prompt_interrupts
 from sparselens.cli.options import Failure, report
+from sparselens.cli.runner.interrupts import prompt_interrupts
 
 app = typer.Typer(
     help="Sparse coding and dictionary learning for computational imaging.",
@@ -49,7 +48,7 @@ def _options(
 
 
 for command in (
-    demo.demo,
+    plenoptic.demo,
     plenoptic.simulate,
     plenoptic.reconstruct,
     captures.calibrate,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from sparselens.optics import Response
+    from sparselens.optics import Camera, Response
 
 Image = Annotated[Path, Argument(help="A picture, or a folder of them.")]
 Variable = Annotated[str | None, Option(help="Which array of a MAT file to read.")]
@@ -61,8 +61,8 @@ def report(error: BaseException, subject: Path | None = None) -> None:
     print(f"error: {prefix}{message}", file=sys.stderr)
 
 
-def response_from(camera: Path | None, matrix: Path | None) -> "Response":
+def read_optics(camera: Path | None, matrix: Path | None) -> "Camera | Response":
     from sparselens.io.images import read_array
-    from sparselens.lightfield.cameras import response_of
+    from sparselens.lightfield.cameras import optics_of
 
-    return response_of(camera, None if matrix is None else read_array(matrix))
+    return optics_of(camera, None if matrix is None else read_array(matrix))

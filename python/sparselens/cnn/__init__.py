@@ -1,6 +1,5 @@
 """Training by back-propagation. It needs PyTorch, which nothing else imports."""
 
-from importlib.util import find_spec
+from sparselens._runtime import require_extra
 
-if find_spec("torch") is None:
-    raise ImportError('this needs PyTorch: run `pip install ".[torch]"` in the sparselens folder')
+require_extra("torch", "PyTorch", "torch")

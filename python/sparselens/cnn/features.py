@@ -1,12 +1,11 @@
 """Features from a pretrained network, loaded by name through Hugging Face's transformers."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import torch
 from torch.nn import functional
 
 from sparselens._arrays import Floats
+from sparselens._runtime import require_extra
 
 _SIDE, _MOST_TRIPLES = 224, 8
 _MEAN, _SPREAD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
@@ -15,10 +14,7 @@ _MEAN, _SPREAD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..
 
 class Pretrained:
     def __init__(self, name: str, threads: int) -> None:
-        if find_spec("transformers") is None:
-            raise ImportError(
-                'this needs transformers: run `pip install ".[torch]"` in the sparselens folder'
-            )
+        require_extra("torch", "transformers", "transformers")
         from transformers import AutoModel, logging
 
         logging.set_verbosity_error()

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparselens._arrays import Floats
+from sparselens._notes import Progress
 from sparselens.cnn.unrolled import has_bfloat16
-from sparselens.inverse.tiles import Progress
 
 _GAIN = 8.0
 _CROP, _BATCH, _RATE = 44, 16, 2.5e-3
@@ -82,16 +82,18 @@ def _network(weights: Sequence[Tensor], pictures: Tensor) -> Tensor:
     # The first filters have no mean, so brightness does not matter and may be removed.
     maps = _GAIN * (pictures - pictures.mean((2, 3), keepdim=True))
     filters = [weights[0] - weights[0].mean((2, 3), keepdim=True), *weights[2::2]]
-    for number, (taps, bias) in enumerate(zip(filters, weights[1::2], strict=True)):
+    for number, (kernels, bias) in enumerate(zip(filters, weights[1::2], strict=True)):
         # With one channel in or out, a convolution is far slower than this matrix product.
         if number == 0:
-            windows = maps[:, 0].unfold(1, taps.shape[2], 1).unfold(2, taps.shape[2], 1).flatten(3)
-            maps = functional.linear(windows, taps.flatten(1), bias).permute(0, 3, 1, 2).relu()
+            windows = (
+                maps[:, 0].unfold(1, kernels.shape[2], 1).unfold(2, kernels.shape[2], 1).flatten(3)
+            )
+            maps = functional.linear(windows, kernels.flatten(1), bias).permute(0, 3, 1, 2).relu()
         elif number < len(filters) - 1:
-            maps = functional.conv2d(maps, taps, bias).relu()
+            maps = functional.conv2d(maps, kernels, bias).relu()
         else:
-            size, shape = taps.shape[2], [n + taps.shape[2] - 1 for n in maps.shape[2:]]
-            spread = functional.linear(maps.permute(0, 2, 3, 1), taps[0].flip(1, 2).flatten(1).T)
+            size, shape = kernels.shape[2], [n + kernels.shape[2] - 1 for n in maps.shape[2:]]
+            spread = functional.linear(maps.permute(0, 2, 3, 1), kernels[0].flip(1, 2).flatten(1).T)
             summed = functional.fold(spread.flatten(1, 2).mT.float(), tuple(shape), size)
             maps = summed[..., size - 1 : maps.shape[2], size - 1 : maps.shape[3]] + bias
     return maps / _GAIN

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from sparselens._arrays import Floats
-from sparselens.cnn.steps import WhiteNoiseStep
 from sparselens.cnn.unrolled import Unrolled
-from sparselens.inverse.planes import channel_mixing
+from sparselens.imageops.colour import channel_mixing
+from sparselens.inverse.priors.network import GREY, GUIDE_WINDOW, GUIDED, PULL
 
 Task = Callable[[Unrolled, np.random.Generator], tuple[Tensor, Tensor]]
 """Returns the logs of the squared errors of the result and of the first estimate."""
@@ -22,7 +22,7 @@ _MISJUDGED = 0.02
 
 
 def grey_task(images: Sequence[Floats]) -> Task:
-    pictures = Pictures(images)
+    pictures = RandomCrops(images)
 
     def task(network: Unrolled, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         truth, noisy, weights = _with_noise(pictures.crops(_GREY_BATCH, _NOISE_CROP, rng), rng)
@@ -34,7 +34,7 @@ def grey_task(images: Sequence[Floats]) -> Task:
 
 def colour_task(images: Sequence[Floats]) -> Task:
     """The brightness of RGB pictures, and then their two colour planes with it as the guide."""
-    pictures = Pictures(images)
+    pictures = RandomCrops(images)
 
     def task(network: Unrolled, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         crops = pictures.crops(_COLOUR_BATCH, _NOISE_CROP, rng)[:, rng.permutation(3)]
@@ -50,7 +50,7 @@ def colour_task(images: Sequence[Floats]) -> Task:
     return task
 
 
-class Pictures:
+class RandomCrops:
     def __init__(self, images: Sequence[Floats]) -> None:
         self.pictures = [as_tensor(np.atleast_3d(image)).permute(2, 0, 1)[None] for image in images]
         areas = np.array([image.size for image in images])
@@ -91,3 +91,18 @@ def log_error(estimate: Tensor, truth: Tensor, weights: Tensor | float = 1.0) ->
 
 def as_tensor(values: Floats) -> Tensor:
     return torch.tensor(values, dtype=torch.float32)
+
+
+class WhiteNoiseStep:
+    def __init__(self, noisy: Tensor, guide: Tensor | None = None) -> None:
+        self.first = noisy
+        if guide is None:
+            self.head, self.hint = GREY, torch.zeros_like(noisy)
+        else:
+            padded = functional.pad(guide, [GUIDE_WINDOW // 2] * 4, mode="replicate")
+            rows = functional.avg_pool2d(padded, (GUIDE_WINDOW, 1), 1)
+            self.head = GUIDED
+            self.hint = guide - functional.avg_pool2d(rows, (1, GUIDE_WINDOW), 1)
+
+    def correction(self, estimate: Tensor) -> Tensor:
+        return PULL * (self.first - estimate)

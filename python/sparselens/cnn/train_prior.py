@@ -1,6 +1,6 @@
 """Train a `SparsePrior` end to end, through the solver."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,8 @@ from torch import Tensor
 
 from sparselens.cnn.tasks import Task
 from sparselens.cnn.unrolled import Unrolled, random_prior
-from sparselens.inverse.prior import SparsePrior
+from sparselens.inverse.priors.network import SparsePrior
+from sparselens.learn.training import Callback
 
 _SHAPE = (3, 4, 64)
 _FILTER_RATE, _OTHER_RATE, _DECAY = 0.008, 1e-3, 0.02
@@ -23,7 +24,7 @@ def train_prior(
     *,
     init: SparsePrior | None = None,
     seed: int = 0,
-    callback: Callable[[int, Callable[[], SparsePrior]], None] | None = None,
+    callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> SparsePrior:
     """Run batches until the prior has had `n_iter` of them in this run.

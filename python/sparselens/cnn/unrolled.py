@@ -1,14 +1,25 @@
 """The solver in PyTorch, so that its prior can be trained through it."""
 
+from typing import Protocol
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sparselens.cnn.steps import Step
-from sparselens.inverse.prior import CELL, SparsePrior
+from sparselens.inverse.priors.network import CELL, SparsePrior
 
 _INPUT_GAINS = torch.tensor([1.0, 4.0, 2.0]).repeat_interleave(CELL**2)[:, None]
 """Bring the correction and the hint to the size of the detail. A stored embedding includes them."""
+
+
+class Step(Protocol):
+    """A data step on a batch of simulated measurements. Pictures are (batch, 1, side, side)."""
+
+    head: int
+    first: Tensor
+    hint: Tensor
+
+    def correction(self, estimate: Tensor) -> Tensor: ...
 
 
 def random_prior(stages: int, layers: int, features: int) -> SparsePrior:
@@ -65,15 +76,15 @@ class Unrolled(nn.Module):
     def to_prior(self) -> SparsePrior:
         shape = (self.stages, self.layers)
         heads = [head for head in self.heads if isinstance(head, _Head)]
-        inputs = torch.stack([_taps(head.embedding)[:, 0, 0] for head in heads]) * _INPUT_GAINS
+        inputs = torch.stack([_kernels(head.embedding)[:, 0, 0] for head in heads]) * _INPUT_GAINS
         constants = torch.stack([torch.stack(list(head.constants)) for head in heads])
         biases = torch.stack([torch.stack(list(head.biases)) for head in heads])
         return SparsePrior(
             embedding=torch.cat([inputs, constants[:, :, None]], 2).numpy(),
-            analysis=_taps(self.analysis).unflatten(0, shape).numpy(),
+            analysis=_kernels(self.analysis).unflatten(0, shape).numpy(),
             thresholds=-biases.unflatten(1, shape).numpy(),
-            synthesis=_taps(self.synthesis).unflatten(0, shape).numpy(),
-            readout=torch.stack([_taps(head.readout)[:, 0, 0] for head in heads]).numpy(),
+            synthesis=_kernels(self.synthesis).unflatten(0, shape).numpy(),
+            readout=torch.stack([_kernels(head.readout)[:, 0, 0] for head in heads]).numpy(),
         )
 
 
@@ -93,14 +104,14 @@ class _Head(nn.Module):
         self.readout = _filters(readout[:, None, None])
 
 
-def _filters(taps: Tensor) -> nn.ParameterList:
+def _filters(kernels: Tensor) -> nn.ParameterList:
     """(count, height, width, inputs, outputs) as channels-last weights of convolutions."""
     return nn.ParameterList(
-        one.permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2) for one in taps
+        one.permute(3, 0, 1, 2).contiguous().permute(0, 3, 1, 2) for one in kernels
     )
 
 
-def _taps(filters: nn.ParameterList) -> Tensor:
+def _kernels(filters: nn.ParameterList) -> Tensor:
     return torch.stack([weight.permute(2, 3, 1, 0) for weight in filters])
 
 

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from sparselens._arrays import MOST_VALUES
-from sparselens.inverse.tiles import Window
+from sparselens.imageops.tiles import Window
 
 MAGIC, VERSION = b"SPLZ", 1
 TYPES = ("uint8", "uint16", "float32", "float64", "int16", "int32", "uint32")

@@ -7,8 +7,8 @@ import numpy as np
 from sparselens import _native
 from sparselens._arrays import Array, Floats
 from sparselens.coding import split_frequencies
-from sparselens.inverse.convolutional import rough_codes
-from sparselens.inverse.holes import doubled, halved
+from sparselens.coding.convolutional import rough_codes
+from sparselens.imageops.resampling import doubled, halved
 
 _ALPHA, _LOW_STEP = 0.55, 0.25
 """As multiples of the step."""

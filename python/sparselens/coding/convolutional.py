@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 SOLVERS = ("working-set", "admm", "proximal")
 BOUNDARIES = ("masked", "periodic")
+_SCANS = 3
 
 
 @dataclass(frozen=True)
@@ -150,3 +151,14 @@ def _observed(mask: ArrayLike | None, shape: tuple[int, ...]) -> Array | None:
     if values.shape not in (shape, shape[:2]):
         raise ValueError(f"mask has shape {values.shape} but image has shape {shape}")
     return np.broadcast_to(np.atleast_3d(values != 0), (*shape, 1)[:3])
+
+
+def rough_codes(
+    plane: Floats, filters: Floats, alpha: float, debias: float, threads: int
+) -> ConvLassoResult:
+    """A few scans, which are all that a picture needs. A small plane is padded with zeros."""
+    short = np.maximum(np.subtract(filters.shape[1:], plane.shape), 0)
+    padded = np.pad(plane, [(0, n) for n in short])
+    return conv_lasso(
+        padded, filters, alpha, tol=0, max_iter=_SCANS, debias=debias, n_threads=threads or None
+    )

@@ -7,6 +7,7 @@ from math import ceil, prod
 import numpy as np
 
 from sparselens._arrays import Floats, as_count
+from sparselens.imageops.colour import cosines
 
 
 def dct_dictionary(shape: int | Sequence[int], n_atoms: int | None = None) -> Floats:
@@ -28,12 +29,6 @@ def dct_dictionary(shape: int | Sequence[int], n_atoms: int | None = None) -> Fl
     ratio = (count / prod(sides)) ** (1 / max(axes, 1))
     counts = [ceil(side * ratio - 1e-9) if side > 1 else 1 for side in sides]
 
-    atoms = reduce(np.kron, map(_cosines, sides, counts))
+    atoms = reduce(np.kron, map(cosines, sides, counts))
     frequencies = reduce(np.add.outer, [np.arange(n) / n for n in counts]).ravel()
     return atoms[np.sort(np.argsort(frequencies, kind="stable")[:count])]
-
-
-def _cosines(length: int, count: int) -> Floats:
-    waves = np.cos(np.outer(np.arange(count), np.arange(length) + 0.5) * np.pi / max(count, length))
-    waves[1:] -= waves[1:].mean(axis=1, keepdims=True)
-    return waves / np.linalg.norm(waves, axis=1, keepdims=True)

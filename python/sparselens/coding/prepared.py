@@ -133,6 +133,7 @@ class PreparedDictionary:
         self, lower: ArrayLike, upper: ArrayLike, n_nonzero: int, *, n_threads: int | None = None
     ) -> QuantisedResult:
         low, high = self._signals(lower, "lower"), self._signals(upper, "upper")
+        require_shapes(self, low.shape, name="lower")
         given = float_type(low, high)
         dtype = np.promote_types(given, self._atoms.dtype)
         csr = self._kernel(dtype).recover_quantised(
@@ -151,14 +152,7 @@ class PreparedDictionary:
 
     def _signals(self, signals: ArrayLike, name: str) -> Array:
         rows = as_matrix(signals, name)
-        if rows.shape == (1, 0):
-            return rows.reshape(0, self._atoms.shape[1])
-        if self._sensing_shape and rows.shape[1] != self._sensing_shape[0]:
-            raise ValueError(
-                f"{name} has shape {rows.shape} and sensing has shape {self._sensing_shape}: "
-                f"each row of {name} must hold one value for each row of sensing"
-            )
-        return rows
+        return rows.reshape(0, self._atoms.shape[1]) if rows.shape == (1, 0) else rows
 
     def _code(
         self,
@@ -169,13 +163,13 @@ class PreparedDictionary:
     ) -> tuple["csr_array", int, list[Floats]]:
         """The codes, the failures, and the arrays of one value a signal, that `solve` returns."""
         rows = self._signals(signals, "signals")
-        masks = None if mask is None else _masks(mask, rows)
+        masks = None if mask is None else _as_mask(mask)
+        require_shapes(self, rows.shape, None if masks is None else masks.shape)
+        masks = None if masks is None else np.broadcast_to(masks, rows.shape)
         given = float_type(rows)
         dtype = np.promote_types(given, self._atoms.dtype)
         ready = rows.dtype == dtype and rows.flags.c_contiguous and masks is None
-        # Shapes that disagree go whole, so that the kernel's message gives the true one.
-        whole = ready or rows.shape[1] != self._atoms.shape[1]
-        step = max(1, len(rows) if whole else _VALUES_AT_ONCE // rows.shape[1])
+        step = max(1, len(rows) if ready else _VALUES_AT_ONCE // rows.shape[1])
 
         def solve_part(first: int) -> tuple[Any, ...]:
             part = slice(first, first + step)
@@ -213,13 +207,30 @@ def _no_codes(rows: int, columns: int) -> "csr_array":
     return csr_array((rows, columns))
 
 
-def _masks(mask: ArrayLike, rows: Array) -> Array:
+def require_shapes(
+    prepared: PreparedDictionary,
+    signals: tuple[int, ...],
+    mask: tuple[int, ...] | None = None,
+    name: str = "signals",
+) -> None:
+    """Of the whole input. The kernels see only a part at a time, so could not name its shape."""
+    if signals[1] != prepared.shape[1]:
+        other, shape, part = "dictionary", prepared.shape, "column"
+        if prepared._sensing_shape:
+            other, shape, part = "sensing", prepared._sensing_shape, "row"
+        raise ValueError(
+            f"{name} has shape {signals} and {other} has shape {shape}: "
+            f"each row of {name} must hold one value for each {part} of {other}"
+        )
+    if mask not in (None, signals, signals[1:], (1, signals[1])):
+        raise ValueError(f"mask has shape {mask} but signals has shape {signals}")
+
+
+def _as_mask(mask: ArrayLike) -> Array:
     values = as_real(mask, "mask")
-    if values.shape not in (rows.shape, rows.shape[1:], (1, rows.shape[1])):
-        raise ValueError(f"mask has shape {values.shape} but signals has shape {rows.shape}")
     if values.dtype != bool and np.count_nonzero(values) != np.count_nonzero(values == 1):
         raise ValueError("mask must hold only true and false, or 1 and 0")
-    return np.broadcast_to(values, rows.shape)
+    return values
 
 
 def _extended(array: Array, more: Array) -> Array:

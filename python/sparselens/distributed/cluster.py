@@ -1,4 +1,7 @@
-"""A connection to a scheduler, over which the commands run their jobs."""
+"""A connection to a scheduler, over which the commands run their jobs.
+
+The files travel with their tasks, so the workers need no shared disk.
+"""
 
 import logging
 import pickle
@@ -19,6 +22,7 @@ from distributed.comm.addressing import get_address_host_port
 
 from sparselens import __version__
 from sparselens._notes import collecting_notes, note
+from sparselens.io.tasks import Contents, Job, Task
 
 _CONNECT_SECONDS, _IDLE_SECONDS = 4, 30
 _TASKS_A_THREAD = 3
@@ -82,6 +86,11 @@ class Cluster:
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         return (outcome() for outcome in self.outcomes(function, items))
 
+    def run_tasks(self, job: Job, tasks: list[Task]) -> Iterator[Callable[[], Any]]:
+        """For each in turn, a call that waits for it, writes its outputs and gives its result."""
+        outcomes = self.outcomes(partial(_run, job), map(_packed, tasks))
+        return (partial(_finish, task, one) for task, one in zip(tasks, outcomes, strict=True))
+
     def _check_installs(self) -> None:
         """A worker that lacked the package would die of its first task, and say nothing here."""
         self._wait(self._has_workers)
@@ -144,3 +153,23 @@ class Cluster:
 def _call(function: Callable[[Any], Any], item: Any) -> tuple[Any, list[Warning]]:
     with collecting_notes() as notes:
         return function(item), notes
+
+
+def _packed(task: Task) -> Callable[[Job], tuple[Any, Contents]] | OSError:
+    """A file that cannot be read fails in its turn, like any other bad file."""
+    try:
+        return partial(task.run_on, task.read())
+    except OSError as error:
+        return error
+
+
+def _run(job: Job, packed: Callable[[Job], Any] | OSError) -> Any:
+    if isinstance(packed, OSError):
+        raise packed
+    return packed(job)
+
+
+def _finish(task: Task, outcome: Callable[[], tuple[Any, Contents]]) -> Any:
+    result, contents = outcome()
+    task.write(contents)
+    return result

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from sparselens._arrays import Array
 from sparselens._notes import collecting_notes
 from sparselens.coding import PreparedDictionary
+from sparselens.coding.prepared import require_shapes
 from sparselens.coding.sensing import Sensing
 from sparselens.distributed.rows import as_blocks
 
@@ -48,15 +49,9 @@ def _coded(
 ) -> da.Array:
     rows, prepared = as_blocks(signals, "signals"), PreparedDictionary(dictionary, sensing)
     options["n_threads"] = 1 if n_threads is None else n_threads
-    if rows.shape[1] != prepared.shape[1]:
-        raise ValueError(
-            f"signals has shape {rows.shape}, but needs the same number of columns as the "
-            f"{'dictionary' if sensing is None else 'sensing matrix has rows'}: {prepared.shape[1]}"
-        )
-    if mask is not None:
-        seen = as_blocks(mask, "mask")
-        if seen.shape not in (rows.shape, (1, rows.shape[1])):
-            raise ValueError(f"mask has shape {seen.shape} but signals has shape {rows.shape}")
+    seen = None if mask is None else as_blocks(mask, "mask")
+    require_shapes(prepared, rows.shape, None if seen is None else seen.shape)
+    if seen is not None:
         mask = da.broadcast_to(seen, rows.shape).rechunk(rows.chunks)
     # No signals, so that a bad argument fails here, and not once for each block.
     meta = getattr(prepared, solver)(np.empty((0, rows.shape[1]), rows.dtype), **options).codes

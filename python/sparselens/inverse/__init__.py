@@ -1,1 +1,1 @@
-"""Linear inverse problems: a data step and a learned prior, joined by one solver."""
+"""Linear inverse problems. A job is an operator, a noise model and a prior: see `protocols`."""

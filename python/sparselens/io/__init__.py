@@ -1,8 +1,7 @@
 """Files: pictures, cameras and models. Every output is written whole or not at all."""
 
-from sparselens.io.cameras import read_camera
 from sparselens.io.images import read_image, read_picture, write_image
-from sparselens.io.models import load, save
 from sparselens.io.picture import Picture
+from sparselens.io.settings import read_camera
 
-__all__ = ["Picture", "load", "read_camera", "read_image", "read_picture", "save", "write_image"]
+__all__ = ["Picture", "read_camera", "read_image", "read_picture", "write_image"]

@@ -8,11 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sparselens._arrays import Floats
-from sparselens.inverse.prior import CELL, SparsePrior
+from sparselens._model import Model, Weights
+from sparselens.inverse.priors.network import CELL, SparsePrior
 from sparselens.io.files import FilePath, writing
-from sparselens.io.models import Model
-from sparselens.learn import CoupledDictionary, CoupledModel
-from sparselens.learn.weights import Weights
+from sparselens.learn import CoupledDictionary, CoupledModel, LearnedDictionary
 from sparselens.optics import Calibration
 
 
@@ -40,6 +39,7 @@ def draw_atoms(path: FilePath, model: Model, count: int) -> None:
     elif isinstance(model, CoupledModel):
         atoms = model.high[0] @ model.synthesis[0, -model.high.shape[2] :]
     else:
+        assert isinstance(model, CoupledDictionary | LearnedDictionary)
         atoms = model.high if isinstance(model, CoupledDictionary) else model.dictionary
     shown = atoms[np.linspace(0, len(atoms) - 1, min(count, len(atoms))).astype(int)]
     shown = shown / (np.abs(shown).max(axis=1, keepdims=True) + 1e-30)

@@ -20,7 +20,7 @@ from sparselens._arrays import (
     require_image,
     row_bands,
 )
-from sparselens.inverse.resampling import resized
+from sparselens.imageops.resampling import resized
 from sparselens.io.files import FilePath, Refused, reading
 from sparselens.io.formats import envi
 from sparselens.io.picture import Picture as Picture

@@ -1,14 +1,17 @@
 """A picture or a cube as a file holds it, with all that an output should keep."""
 
+import mmap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from sparselens._arrays import MOST_VALUES, Array, Floats, full_scale_of
+from sparselens._arrays import MOST_VALUES, Array, Floats, as_real, full_scale_of, require_image
 from sparselens.io.files import Refused
+from sparselens.io.tags import rescaled, without_bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,10 @@ class Picture:
     """The ICC profile of its colours."""
     tags: Mapping[str, Any] = field(default_factory=dict)
     """What only one format can hold, under that format's name, as plain lists and text."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored.shape
 
     def values(self) -> Floats:
         """Floats with full scale 1. If the file names a no-data value, a masked array."""
@@ -46,21 +53,35 @@ class Picture:
             return self.stored
         return np.ma.MaskedArray(self.stored, self._missing())
 
+    def rows(self, rows: slice) -> Floats:
+        """A few rows in the file's own units, as float32 with NaN for no-data."""
+        stored = as_real(self.stored[rows], "the cube")
+        values = stored.astype(np.float32, order="C")
+        values[np.isinf(values)] = np.nan
+        if self.no_data is not None:
+            values[stored == self.no_data] = np.nan
+        if isinstance(self.stored, np.memmap) and self.stored.mode == "r":
+            # Pages that have been read would otherwise count as this process's memory.
+            self.stored._mmap.madvise(mmap.MADV_DONTNEED)  # type: ignore[attr-defined]
+        return values
+
+    def spectra(self) -> Floats:
+        """The spectra of rows from all over the cube."""
+        step = 1 + self.stored.size // 2**22
+        parts = [self.rows(slice(row, row + 1))[0] for row in range(0, len(self.stored), step)]
+        return np.concatenate(parts)
+
+    def with_margin(self, rows: slice) -> tuple[Floats, slice]:
+        """These rows with one more each way, and where they lie in the result."""
+        top = max(rows.start - 1, 0)
+        return self.rows(slice(top, rows.stop + 1)), slice(rows.start - top, rows.stop - top)
+
     def _missing(self) -> Array:
         return (self.stored == self.no_data) | np.isnan(self.stored)
 
     def for_grid(self, scale: float) -> "Picture":
         """What holds for an output with `scale` times the pixels each way."""
-        if scale == 1 or not self.tags:
-            return self
-        from sparselens.io.formats import envi, tiff
-
-        tags = {
-            name: module.rescaled(self.tags[name], scale)
-            for name, module in [("envi", envi), ("tiff", tiff)]
-            if name in self.tags
-        }
-        return replace(self, tags={**self.tags, **tags})
+        return self if scale == 1 else replace(self, tags=rescaled(self.tags, scale))
 
     def as_floats(self) -> "Picture":
         """What holds for an output that this one's type could not hold."""
@@ -73,8 +94,6 @@ class Picture:
 
     def for_bands(self, wavelengths: Floats | None) -> "Picture":
         """What holds for an output with other bands."""
-        from sparselens.io.formats.envi import without_bands
-
         tags = {"envi": without_bands(self.tags["envi"])} if "envi" in self.tags else {}
         return replace(self, wavelengths=wavelengths, profile=None, tags={**self.tags, **tags})
 
@@ -100,20 +119,26 @@ class Rows:
         return array[..., 0] if array.shape[2] == 1 else array
 
 
+def as_cube(
+    source: ArrayLike | Picture, name: str, wavelengths: ArrayLike | None = None
+) -> Picture:
+    """Checked, as (height, width, bands). `wavelengths` replace its own."""
+    picture = source if isinstance(source, Picture) else Picture(np.asanyarray(source))
+    require_image(picture.stored, name)
+    as_real(picture.stored[:1, :1], name)
+    stored = np.atleast_3d(picture.stored)
+    given = picture.wavelengths if wavelengths is None else wavelengths
+    centres = None if given is None else as_real(given, "wavelengths").astype(float)
+    if centres is not None and centres.shape != stored.shape[2:]:
+        raise ValueError(f"{name} has {stored.shape[2]} bands, but {centres.size} wavelengths")
+    return replace(picture, stored=stored, wavelengths=centres)
+
+
 def check_size(*shape: int) -> None:
     if prod(shape) > MOST_VALUES:
         raise Refused(
             f"it has {' x '.join(map(str, shape))} values, past the limit of {MOST_VALUES}"
         )
-
-
-def upright(pixels: Array, orientation: int) -> Array:
-    """Apply an EXIF or TIFF orientation."""
-    if orientation in (5, 6, 7, 8):
-        pixels = pixels.swapaxes(0, 1)
-    return pixels[
-        :: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1
-    ]
 
 
 def split_alpha(pixels: Array) -> tuple[Array, Array]:

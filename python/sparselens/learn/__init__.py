@@ -2,10 +2,10 @@
 
 from sparselens.learn.coupled import CoupledDictionary, learn_coupled
 from sparselens.learn.coupled_model import CoupledModel
+from sparselens.learn.dlis_learning import coherence, dlis, dlis_gradient, dlis_update
 from sparselens.learn.filters import LearnedFilters, learn_filters
-from sparselens.learn.incoherent import coherence, dlis, dlis_gradient, dlis_update
+from sparselens.learn.ksvd_learning import ksvd
 from sparselens.learn.online import learn_dictionary
-from sparselens.learn.pursuit import ksvd
 from sparselens.learn.training import LearnedDictionary
 
 __all__ = [

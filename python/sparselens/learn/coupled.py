@@ -1,6 +1,5 @@
 """Coupled dictionaries by ADMM."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,14 +8,18 @@ from numpy.typing import ArrayLike
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats, as_count, as_matrix, as_rows, float_type
+from sparselens._model import Model
 from sparselens._runtime import thread_count
+from sparselens.learn.training import Callback
 
 _RECORD = np.dtype([(name, "<f8") for name in ("objective", "primal", "dual", "nonzeros")])
 
 
 @dataclass(frozen=True, eq=False)
-class CoupledDictionary:
+class CoupledDictionary(Model):
     """Give it to `learn_coupled` as `init`, with the same signals, to go on where it stopped."""
+
+    KIND = "coupled dictionary"
 
     low: Floats
     """(n_atoms, features of the poor view), with rows of norm at most 1."""
@@ -39,7 +42,7 @@ def learn_coupled(
     penalties: tuple[float, float, float] = (0.4, 0.4, 0.8),
     init: CoupledDictionary | tuple[ArrayLike, ArrayLike] | None = None,
     seed: int = 0,
-    callback: Callable[[int, Callable[[], CoupledDictionary]], None] | None = None,
+    callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> CoupledDictionary:
     """Lower ``0.5*||low - C Dl||^2 + 0.5*||high - C Dh||^2 + 2*alpha*||C||_1``.

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats
-from sparselens._runtime import without_kernels
+from sparselens._model import Model
 from sparselens.coding import PreparedDictionary
 
 
 @dataclass(frozen=True, eq=False)
-class CoupledModel:
+class CoupledModel(Model):
     """Stages that each map rows to rows. Every array has the stages as its first axis.
 
     A row x has the features ``f = [(x - centre) @ projection, 1]``, and gives ``[f, t] @
@@ -21,6 +21,9 @@ class CoupledModel:
     poor view of a coupled dictionary, and the terms are its good view. So ``t`` comes from their
     sparse codes, or else from the regressors of the atoms nearest to them.
     """
+
+    KIND = "coupled model"
+    EXACT = ("centre", "projection", "spreads", "synthesis")
 
     centre: Floats
     projection: Floats
@@ -35,11 +38,6 @@ class CoupledModel:
     """That of `learn_coupled`, for each stage in turn."""
     about: dict[str, Any] = field(default_factory=dict)
     """The job that it is for, and what it takes and gives."""
-
-    EXACT: ClassVar = ("centre", "projection", "spreads", "synthesis")
-    """What a compact file must not round."""
-
-    __getstate__ = without_kernels
 
     def __post_init__(self) -> None:
         stages, atoms, features, terms = self.regressors.shape
@@ -57,11 +55,11 @@ class CoupledModel:
         return len(self.centre)
 
     def apply(
-        self, rows: Floats, stage: int = 0, method: str = "anchored", threads: int = 0
+        self, rows: Floats, stage: int = 0, method: str = "default", threads: int = 0
     ) -> Floats:
         if self.centre[stage].any():
             rows = rows - self.centre[stage]
-        if method == "anchored":
+        if method != "sparse":
             return self.kernels[stage].apply(rows, self.about["n_anchors"], threads)
         features = rows @ self.projection[stage]
         codes = sparse_codes(features, self._prepared[stage], self.about["alpha"], threads)

@@ -1,6 +1,6 @@
 """Learn filters for the convolutional lasso."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from sparselens._arrays import (
     require_image,
 )
 from sparselens._runtime import thread_count
-from sparselens.learn.training import LearnedDictionary, run_steps, starting_state
+from sparselens.learn.training import Callback, LearnedDictionary, run_steps, starting_state
 
 _CROP = 88
 
@@ -26,6 +26,8 @@ _CROP = 88
 @dataclass(frozen=True, eq=False)
 class LearnedFilters(LearnedDictionary):
     """Its `dictionary` has the filters as rows, and its `history` has means over pixels."""
+
+    KIND = "filters"
 
     @property
     def filters(self) -> Floats:
@@ -43,7 +45,7 @@ def learn_filters(
     batch_size: int = 4,
     init: ArrayLike | LearnedDictionary | None = None,
     seed: int = 0,
-    callback: Callable[[int, Callable[[], LearnedFilters]], None] | None = None,
+    callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> LearnedFilters:
     """Lower the objective of `conv_lasso`, with masked boundaries, over filters of unit norm.

@@ -13,8 +13,8 @@ import numpy as np
 
 from sparselens._arrays import Floats
 from sparselens.coding import PreparedDictionary
-from sparselens.learn.pursuit import ksvd
-from sparselens.patches import extract_patches
+from sparselens.imageops.patches import extract_patches
+from sparselens.learn.ksvd_learning import ksvd
 
 _PYRAMID = (1, 2, 4)
 _SIGNALS_AN_ATOM, _PASSES, _INCOHERENCE = 40, 6, 0.01

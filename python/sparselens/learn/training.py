@@ -1,6 +1,6 @@
 """What the learners share: their result, their starting point and the loop over their steps."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats, as_rows
+from sparselens._model import Model
 
 _STATE = ("atoms", "code_gram", "code_signal", "idle")
 _RECORD = np.dtype(
@@ -23,8 +24,10 @@ _RECORD = np.dtype(
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedDictionary:
+class LearnedDictionary(Model):
     """Give it to a learner as `init` to go on exactly where it stopped."""
+
+    KIND = "dictionary"
 
     dictionary: Floats
     """(n_atoms, n_features), with rows of unit norm."""
@@ -42,7 +45,7 @@ class LearnedDictionary:
 
 
 Init = ArrayLike | LearnedDictionary | None
-Callback = Callable[[int, Callable[[], LearnedDictionary]], None]
+Callback = Callable[[int, Callable[[], Any]], None]
 """Called after each step with the steps done so far, and a function that returns the result."""
 
 
@@ -68,7 +71,7 @@ def run_steps(
     history: Array,
     about: dict[str, Any],
     dtype: DTypeLike,
-    callback: Callable[[int, Callable[[], Any]], None] | None,
+    callback: Callback | None,
     kind: type[LearnedDictionary] = LearnedDictionary,
 ) -> Any:
     """Record the report of each of `steps`, which advance `learner`."""
@@ -83,3 +86,12 @@ def run_steps(
         if callback:
             callback(len(records), snapshot)
     return snapshot()
+
+
+def steps_of(method: str, defaults: Mapping[str, int], n_iter: int | None) -> int:
+    """The length of a run of one of the methods that have models."""
+    if method not in defaults:
+        raise ValueError(f"only the methods {' and '.join(defaults)} have models; got {method!r}")
+    if n_iter is not None and n_iter < 1:
+        raise ValueError(f"n_iter must be at least 1; got {n_iter}")
+    return n_iter or defaults[method]

@@ -58,19 +58,17 @@ def fit_instrument(
 ) -> Fit:
     """A microscope's sample is taken as a volume, unless it lies flat in the focal plane."""
     from sparselens.lightfield.instrument import instrument_of
-    from sparselens.lightfield.layered import fitted_to_layers
     from sparselens.lightfield.picture import fitted_to_picture
     from sparselens.lightfield.rectify import mean_of
+    from sparselens.lightfield.stack import fitted_to_stack
 
     instrument = instrument_of(camera, grid)
     if sample is None or not instrument.shows_detail(sample):
         return instrument.white_fit(None, with_far=True)
     if not instrument.drawn.filters and (fit := fitted_to_picture(instrument, sample, threads)):
         return fit
-    capture = mean_of(instrument.captures(sample))
-    return fitted_to_layers(
-        instrument, capture, instrument.white_fit(capture, with_far=False), threads
-    )
+    field = mean_of(instrument.light_fields(sample))
+    return fitted_to_stack(instrument, field, instrument.white_fit(field, with_far=False), threads)
 
 
 def with_fit(grid: Calibration | None, fit: Fit) -> Calibration:

@@ -3,20 +3,19 @@
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.inverse import splitting
-from sparselens.inverse.evidence import linear_estimate
-from sparselens.inverse.operators import Operator
-from sparselens.io.priors import Prior
+from sparselens.inverse.protocols import Operator, Prior
+from sparselens.inverse.solvers.half_quadratic import FOR_BLUR, half_quadratic
+from sparselens.inverse.solvers.wiener import wiener_estimate
 from sparselens.lightfield.volume.likelihood import Views
 from sparselens.lightfield.volume.operator import as_picture, as_planes
-from sparselens.lightfield.volume.system import SAMPLES, LayeredSystem, Layout, layers_of
+from sparselens.lightfield.volume.system import SAMPLES, Layout, LightFieldSystem, layers_of
 from sparselens.optics import Camera
 
 
 class _Bands(Operator):
     """From (height, width, bands) to the views. With a margin, the scene goes on past the frame."""
 
-    def __init__(self, system: LayeredSystem, valid: Floats, margin: int) -> None:
+    def __init__(self, system: LightFieldSystem, valid: Floats, margin: int) -> None:
         self.system, self.valid, self.margin = system, valid, margin
         self.samples = system.layout.samples[0]
         self.size = [n + 2 * margin for n in system.grid]
@@ -25,7 +24,7 @@ class _Bands(Operator):
         self._places = np.s_[:, rows[:, None], columns]
 
     def planes(self, cube: Floats) -> Floats:
-        planes = self.system.even(0)
+        planes = np.zeros(self.system.shape, np.float32)
         for layer, band in zip(self.system.layers(planes), np.moveaxis(cube, 2, 0), strict=True):
             layer[self._places] = as_planes(band, self.samples)
         return planes
@@ -42,15 +41,10 @@ def recover_cube(views: Views, camera: Camera, prior: Prior, threads: int) -> tu
     """(height, width, bands), all at once so that they share their detail; and its views."""
     layers, samples = layers_of(camera, None), min(SAMPLES, camera.samples_per_lenslet)
     layout = Layout(camera, layers, (samples,) * len(layers), views.count)
-    system = LayeredSystem(layout, views.grid, threads)
-    operator, measured = (
-        _Bands(system, views.valid, int(not views.is_as_drawn)),
-        views.valid * views.values,
-    )
+    system = LightFieldSystem(layout, views.grid, threads)
+    operator = _Bands(system, views.valid, int(not views.is_as_drawn))
     # The noise is all that no cube could explain, and so includes the model's error.
-    start, sigma = linear_estimate(operator, measured, None)
-    found = splitting.split(
-        operator, measured, sigma, start, float(start.std()), prior(start, 0), splitting.FOR_BLUR
-    )
+    start, noise = wiener_estimate(operator, views.valid * views.values, None)
+    found = half_quadratic(operator, noise, prior, start, float(start.std()), FOR_BLUR)
     bands = [system.picture(layer) for layer in system.layers(operator.planes(found))]
     return np.dstack(bands) * np.float32(views.unit), operator.forward(found)

@@ -7,12 +7,12 @@ rim's. See `Camera.blur_of`.
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.lightfield.views import LightField, focused
+from sparselens.lightfield.refocus import focused
+from sparselens.lightfield.views import SubApertures
 from sparselens.lightfield.volume.likelihood import Likelihood, Views
-from sparselens.lightfield.volume.operator import LayeredOperator, make_kernel, padded_shape
-from sparselens.lightfield.volume.solver import OrderedSubsets
+from sparselens.lightfield.volume.operator import PsfOperator, make_kernel, padded_shape
 from sparselens.optics import Camera
-from sparselens.optics.psf import LayerTaps, bin_edges
+from sparselens.optics.psf import SparsePsf, bin_edges
 
 _VIEWS, _LIT, _PASSES = 7, 0.6, 40
 _BLURS = np.arange(-10, 10.1, 0.5)
@@ -35,7 +35,7 @@ def blur_range(views: Views, camera: Camera) -> tuple[float, float] | None:
     detail = np.subtract(*(gaussian_filter(pooled, s, axes=(1, 2)) for s in (0.7, 1.5)))
     shaped = detail.reshape(count, count, *views.grid, 1)
     g = camera.geometry()
-    field = LightField(shaped, g.pixels / count / _rim(camera), lit.reshape(count, count))
+    field = SubApertures(shaped, g.pixels / count / _rim(camera), lit.reshape(count, count))
     blurs = _BLURS[np.abs(_BLURS) <= max(min(views.grid) / 3, 1)]
     means, variances = zip(*(focused(field, blur, 1) for blur in blurs), strict=True)
     sharpness = gaussian_filter(np.square(means)[..., 0], 1, axes=(1, 2))
@@ -51,12 +51,10 @@ def blur_range(views: Views, camera: Camera) -> tuple[float, float] | None:
 
 
 def light_range(views: Views, camera: Camera) -> tuple[float, float] | None:
-    """The blurs that hold a specimen's light, or None if the frame has no detail to tell them by.
+    """The blurs that hold a specimen's light. The frame must have detail, as `blur_range` tells.
 
     They come from a rough volume, in which each view is the sum of the layers, shifted.
     """
-    if blur_range(views, camera) is None:
-        return None
     few = views.pooled(min(_VIEWS, views.count))
     places = pupil_places(camera, few.count)
     radii = np.linalg.norm(places, axis=1, keepdims=True)
@@ -65,29 +63,26 @@ def light_range(views: Views, camera: Camera) -> tuple[float, float] | None:
     rays = places / np.maximum(radii, 1) * steep**2
     most = np.clip(min(views.grid) / 2.5, 1, _BLURS[-1])
     blurs = _BLURS[np.abs(_BLURS) <= most]
-    taps = [_ray_taps(blur * rays, few.white.ravel()) for blur in blurs]
+    psfs = [_ray_psf(blur * rays, few.white.ravel()) for blur in blurs]
     numbers, padded = np.arange(few.count**2), padded_shape(views.grid, int(2 * most) + 2)
-    operator = LayeredOperator(
-        make_kernel(taps, [1] * len(taps), numbers), numbers, views.grid, padded, 1
-    )
-    likelihood = Likelihood(few)
-    start = np.full((len(taps), *padded), likelihood.brightness / len(taps), np.float32)
-    solver = OrderedSubsets(likelihood, [operator], start)
+    kernel = make_kernel(psfs, [1] * len(psfs), numbers)
+    operator = PsfOperator(kernel, numbers, views.grid, (len(psfs), *padded), 1)
+    solver = Likelihood(few).solver([operator], len(psfs))
     for _ in range(_PASSES):
         solver.run_pass()
     # An even glow has no depth, and lies in every layer. So contrast is counted, and not light.
-    contrasts = solver.planes[:, : views.grid[0], : views.grid[1]].var(axis=(1, 2))
+    contrasts = solver.estimate[solver.inside].var(axis=(1, 2))
     weights = np.maximum(contrasts - contrasts.min() - 0.04 * contrasts.max(), 0) ** 0.5
     return _central(blurs, weights) if weights.any() else None
 
 
-def _ray_taps(shifts: Floats, white: Floats) -> LayerTaps:
+def _ray_psf(shifts: Floats, white: Floats) -> SparsePsf:
     """Each view's shift, shared among the four lenslets around it."""
     corners = np.floor(shifts)[:, None] + np.array(list(np.ndindex(2, 2)))
     weights = np.prod(1 - np.abs(corners - shifts[:, None]), axis=2) * white[:, None]
     views = np.repeat(np.arange(len(shifts), dtype=np.int16), 4)
     down, across = corners.reshape(-1, 2).T.astype(np.int16)
-    return LayerTaps(views, 0 * views, down, across, weights.ravel().astype(np.float32))
+    return SparsePsf(views, 0 * views, down, across, weights.ravel().astype(np.float32))
 
 
 def _central(blurs: Floats, weights: Floats) -> tuple[float, float]:

@@ -1,11 +1,13 @@
 """Find the grid of lenslets in a white frame."""
 
+from dataclasses import replace
 from math import pi
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_image
+from sparselens.io.models import ModelSource, as_model
 from sparselens.optics import Calibration
 
 _LEAST_LENSLETS, _LEAST_PITCH = 4, 3
@@ -141,3 +143,26 @@ def _harmonics(waves: Floats) -> Array:
 
 def _window(extent: int) -> Floats:
     return np.sin(pi * (np.arange(extent, dtype=np.float32) + 0.5) / extent) ** 1.5
+
+
+def calibration_of(
+    white: ArrayLike | None, dark: ArrayLike | None, source: ModelSource
+) -> Calibration | None:
+    """None stands for a sensor image that is already rectified."""
+    if white is not None and source is not None:
+        raise ValueError("give a white frame or a calibration, not both")
+    if white is not None:
+        return find_grid(white, dark)
+    calibration = as_model(
+        source, [Calibration], "the calibration must come from `calibrate`; this is a model"
+    )
+    if calibration is None and dark is not None:
+        raise ValueError("a dark frame needs a white frame or a calibration beside it")
+    if calibration is None or dark is None:
+        return calibration
+    if calibration.is_rectified:
+        raise ValueError("dark is for raw frames, but the calibration is for rectified ones")
+    offset = as_image(dark, "dark").astype(np.float32)
+    require_alike("dark", offset, "white", calibration.white)
+    white = calibration.white if calibration.dark.any() else calibration.white - offset
+    return replace(calibration, white=white, dark=offset)

@@ -10,14 +10,14 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 from sparselens._cache import cached, digest
 from sparselens._notes import note
-from sparselens.lightfield.cameras import CameraSource, camera_of
+from sparselens.imageops.colour import channels_of
+from sparselens.lightfield.cameras import CameraSource, as_measured, camera_of
 from sparselens.lightfield.fit.mean import MeanSuperpixel, mean_superpixel
 from sparselens.lightfield.fit.white import MOST_UNEXPLAINED, fit_white, sure_misfit
 from sparselens.lightfield.focus import blur_range
-from sparselens.lightfield.frames import as_measured
 from sparselens.lightfield.rectify import (
-    Capture,
     CaptureWarning,
+    LightField,
     Rectifier,
     clipped_share,
     mean_of,
@@ -65,64 +65,62 @@ class Instrument:
         assert self.grid
         return rectifier_of(self.grid, self.camera.pixels_per_lenslet)
 
-    def captures(self, frame: Floats) -> list[Capture]:
+    def light_fields(self, frame: Floats) -> list[LightField]:
         """The superpixels of each channel."""
         if self.is_raw:
             return self.rectifier(frame)
-        planes = np.moveaxis(np.atleast_3d(frame), 2, 0)
+        planes = channels_of(frame)
         return [of_rectified(plane, self.camera.pixels_per_lenslet) for plane in planes]
 
-    def light(self, capture: Capture, fit: Fit) -> Floats:
+    def light(self, field: LightField, fit: Fit) -> Floats:
         """Its superpixels, in which an object as bright as the white field has values of 1."""
         if not self.is_raw:
-            return capture.values
+            return field.values
         camera = fit.camera
         white = camera.samples_per_lenslet**2 * np.sum(band_whites(camera), axis=0)
-        return capture.values * np.float32(white + self._black(capture, fit) * white.mean())
+        return field.values * np.float32(white + self._black(field, fit) * white.mean())
 
-    def views(self, capture: Capture, fit: Fit) -> Views:
+    def views(self, field: LightField, fit: Fit) -> Views:
         """A volume's solver finds each lenslet's black level. A cube's needs it taken away."""
-        light, camera = self.light(capture, fit), fit.camera
-        if camera.filters and abs(black := self._black(capture, fit)) > _NO_BLACK:
+        light, camera = self.light(field, fit), fit.camera
+        if camera.filters and abs(black := self._black(field, fit)) > _NO_BLACK:
             light = light - light.mean() * np.float32(black / (1 + black))
-        return Views.of(light, capture.valid, camera, view_count(camera), fit.is_as_drawn)
+        return Views.of(light, field.valid, camera, view_count(camera), fit.is_as_drawn)
 
-    def _black(self, capture: Capture, fit: Fit) -> float:
+    def _black(self, field: LightField, fit: Fit) -> float:
         """The constant in `light`, as a share of the mean of the rest."""
-        black = fit.black - capture.offset * (1 + fit.black)
+        black = fit.black - field.offset * (1 + fit.black)
         return max(black, 0 if self.is_raw else -0.5)
 
-    def mean(self, capture: Capture | None) -> MeanSuperpixel | None:
+    def mean(self, field: LightField | None) -> MeanSuperpixel | None:
         """Of the white frame; or where there is none, of this frame."""
         if self.is_raw:
             return mean_superpixel(self._white, self.rectifier.whites[0].lit)
-        return mean_superpixel(capture.values, capture.valid) if capture else None
+        return mean_superpixel(field.values, field.valid) if field else None
 
-    def white_fit(self, capture: Capture | None, *, with_far: bool) -> Fit:
+    def white_fit(self, field: LightField | None, *, with_far: bool) -> Fit:
         """The saved fit, or else that of the mean superpixel."""
         if self.saved:
             return self.saved
         with_far = with_far and not self.drawn.filters
         fit = remembered(
             f"{self.camera} {with_far} {self.is_raw} white",
-            [self._white] if self.is_raw else [capture.values] if capture else [],
-            lambda: fit_white(
-                self.camera, self.mean(capture), is_raw=self.is_raw, with_far=with_far
-            ),
+            [self._white] if self.is_raw else [field.values] if field else [],
+            lambda: fit_white(self.camera, self.mean(field), is_raw=self.is_raw, with_far=with_far),
         )
         _require_small_change(fit, "white frame" if self.is_raw else "frame's mean superpixel")
         return replace(fit, drawn=self.drawn)
 
-    def keeps(self, capture: Capture, fit: Fit) -> bool:
+    def keeps(self, field: LightField, fit: Fit) -> bool:
         """Whether a fit to the white frame, or to another frame, holds for this one."""
         if not (self.is_raw or self.saved):
             return True
-        light = self.light(capture, fit)
+        light = self.light(field, fit)
         most = MOST_UNEXPLAINED + fit.unexplained if self.is_raw else 2 * fit.unexplained
         # The plain mean is quick, and settles most frames.
         if fit.left_of(light.mean(axis=(0, 1), dtype=float)) <= most:
             return True
-        left = sure_misfit(fit.camera, mean_superpixel(light, capture.valid), with_far=fit.far < 1)
+        left = sure_misfit(fit.camera, mean_superpixel(light, field.valid), with_far=fit.far < 1)
         if self.is_raw and left > most:
             raise ValueError(
                 f"the frame's mean superpixel differs from the white frame's by {left:.0%}. Has "
@@ -132,9 +130,9 @@ class Instrument:
 
     def shows_detail(self, frame: Floats) -> bool:
         """A dark frame or an even one says nothing of the pupil's phase."""
-        capture = mean_of(self.captures(frame))
+        field = mean_of(self.light_fields(frame))
         fit = self.white_fit(None, with_far=True)
-        return blur_range(self.views(capture, fit), fit.camera) is not None
+        return blur_range(self.views(field, fit), fit.camera) is not None
 
     @property
     def _white(self) -> Floats:

@@ -8,17 +8,17 @@ import numpy as np
 
 from sparselens._arrays import Floats
 from sparselens._notes import note
-from sparselens.io.priors import choose_prior
+from sparselens.io.priors import load_prior
 from sparselens.lightfield.cameras import deviation, require_superpixels
 from sparselens.lightfield.fit.picture import fit_to_picture, has_right_phase
 from sparselens.lightfield.fit.white import refit_white
 from sparselens.lightfield.flat.depth_map import DepthMap, find_depths
 from sparselens.lightfield.flat.in_focus import InFocus
-from sparselens.lightfield.flat.methods import Method, choose_method
+from sparselens.lightfield.flat.methods import Method
 from sparselens.lightfield.flat.weights import Weighting, frame_noise, weighting_of
 from sparselens.lightfield.focus import light_range
 from sparselens.lightfield.instrument import Instrument, Result, remembered
-from sparselens.lightfield.rectify import Capture, CaptureWarning, as_sensor, has_faults, mean_of
+from sparselens.lightfield.rectify import CaptureWarning, LightField, as_sensor, has_faults, mean_of
 from sparselens.optics import Camera, Fit
 
 _NEAR_FOCUS = 0.45
@@ -53,13 +53,13 @@ def recover_picture(
     depths = find_depths(views, fit.camera)
     if depths and _is_deep(depths):
         # Under a microscope, specimens are transparent.
-        is_opaque = method.is_default and not instrument.drawn.objective
+        is_opaque = method.name == "default" and not instrument.drawn.objective
         if is_opaque and (result := job.on_surface(fit, depths)):
             return result
         span = light_range(views, fit.camera) or (0.0, 0.0)
         if instrument.drawn.objective:
             _say_where_the_light_is(fit.camera, span)
-        if method.is_default:
+        if method.name == "default":
             return job.projected(fit, span)
     refitted = job.fitted_to_scene(fit, depths)
     if solve is None or _needs_weights(refitted) or not job.grey.valid.all():
@@ -71,7 +71,7 @@ def recover_picture(
 
 def fitted_to_picture(instrument: Instrument, frame: Floats, threads: int) -> Fit | None:
     """The fit that later frames like this one can use, or None if it is a microscope's volume."""
-    method = choose_method("wiener", None, instrument.camera.response())
+    method = Method("wiener")
     job = _Picture(instrument, frame, method, None, threads)
     fit = instrument.white_fit(job.grey, with_far=True)
     depths = find_depths(instrument.views(job.grey, fit), fit.camera)
@@ -100,12 +100,12 @@ class _Picture:
         self.snr, self.threads = snr, threads
 
     @cached_property
-    def captures(self) -> list[Capture]:
-        return self.instrument.captures(self.frame)
+    def light_fields(self) -> list[LightField]:
+        return self.instrument.light_fields(self.frame)
 
     @cached_property
-    def grey(self) -> Capture:
-        return mean_of(self.captures)
+    def grey(self) -> LightField:
+        return mean_of(self.light_fields)
 
     def in_focus(self, fit: Fit | None) -> InFocus:
         is_real = fit is not None and (
@@ -113,7 +113,9 @@ class _Picture:
         )
         if fit and is_real:
             weighting = self._weighting(fit)
-            planes = [weighting(self._light(one, weighting), one.valid) for one in self.captures]
+            planes = [
+                weighting(self._light(one, weighting), one.valid) for one in self.light_fields
+            ]
             sensor, response = np.dstack([as_sensor(one) for one in planes]), weighting.response
         else:
             sensor, response = np.atleast_3d(self.frame), self.instrument.camera.response()
@@ -159,10 +161,10 @@ class _Picture:
         return result
 
     def _deep(self, fit: Fit, recover: Callable[..., tuple[Floats, float] | None]) -> Result | None:
-        denoiser, each = choose_prior(None, None, self.threads)(self.frame, 0), []
-        for capture in self.captures:
-            views = self.instrument.views(capture, fit)
-            if not (found := recover(views, fit.camera, denoiser=denoiser, threads=self.threads)):
+        prior, each = load_prior(threads=self.threads), []
+        for field in self.light_fields:
+            views = self.instrument.views(field, fit)
+            if not (found := recover(views, fit.camera, prior=prior, threads=self.threads)):
                 return None
             each.append(found)
         pictures, shares = zip(*each, strict=True)
@@ -195,12 +197,12 @@ class _Picture:
     def _weighting(self, fit: Fit) -> Weighting:
         return weighting_of(fit, self._noise(fit))
 
-    def _light(self, capture: Capture, weighting: Weighting) -> Floats:
+    def _light(self, field: LightField, weighting: Weighting) -> Floats:
         if not self.instrument.is_raw:
-            return capture.values
+            return field.values
         # The weighting expects the white frame's offset, so it is put back, the same everywhere.
-        offset = capture.offset * weighting.pattern.mean()
-        light = capture.values * np.float32(weighting.pattern - offset)
+        offset = field.offset * weighting.pattern.mean()
+        light = field.values * np.float32(weighting.pattern - offset)
         return light + np.float32(offset * light.mean() / np.mean(weighting.pattern - offset))
 
 

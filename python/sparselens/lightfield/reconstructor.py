@@ -1,26 +1,35 @@
 """`reconstruct`: a picture, a volume or a cube, from a rectified sensor image or a raw frame."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_count, as_image, check_method, check_result
+from sparselens._notes import Progress
 from sparselens._runtime import thread_count
-from sparselens.inverse.tiles import Progress
-from sparselens.io.models import ModelSource, resolved
-from sparselens.io.priors import choose_prior
+from sparselens.inverse.protocols import Prior
+from sparselens.io.models import ModelSource
+from sparselens.io.priors import load_prior
 from sparselens.lightfield.calibrate import with_fit
-from sparselens.lightfield.cameras import CameraSource, deviation, require_superpixels, response_of
+from sparselens.lightfield.cameras import (
+    CameraSource,
+    deviation,
+    optics_of,
+    require_superpixels,
+    response_of,
+)
 from sparselens.lightfield.flat.in_focus import InFocus
-from sparselens.lightfield.flat.methods import choose_method
-from sparselens.lightfield.frames import calibration_of
+from sparselens.lightfield.flat.methods import Method, choose_method
+from sparselens.lightfield.grid import calibration_of
 from sparselens.lightfield.instrument import Instrument, Result, instrument_of
 from sparselens.lightfield.picture import recover_picture
 from sparselens.lightfield.rectify import mean_of
 from sparselens.lightfield.volume.likelihood import Views
 from sparselens.lightfield.volume.system import VOLUME_METHODS, layers_of
 from sparselens.optics import Calibration, Camera, Response
+from sparselens.optics.psf import Layer
 
 
 def reconstruct(
@@ -80,7 +89,7 @@ def reconstruct(
         A picture (height, width[, channels]), a volume (depths, height, width) or a cube (height,
         width, bands), with the camera's `samples_per_lenslet`.
     """
-    camera = camera if matrix is None else response_of(camera, matrix)
+    camera = camera if matrix is None else optics_of(camera, matrix)
     grid = calibration_of(white, dark, calibration)
     job = Reconstructor(camera, grid, depths, method, model, snr, iterations, n_threads)
     return job(sensor, progress).values
@@ -98,42 +107,46 @@ class Reconstructor:
     snr: float | None = None
     iterations: int | None = None
     n_threads: int | None = None
+    _method: Method = field(init=False)
+    _prior: Prior = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "model", resolved(self.model))
         if self.iterations is not None and self.depths is None:
             raise ValueError("iterations are for a volume; give depths, or leave them out")
         if self.iterations is not None and as_count(self.iterations, "iterations") < 1:
             raise ValueError(f"iterations must be at least 1; got {self.iterations}")
-        if not self.is_layered:
-            choose_method(self.method, self.model, self._response)
+        if not self.layers:
+            method = choose_method(self.method, self.model, response_of(self._optics))
+            object.__setattr__(self, "_method", method)
             return
         kind = "cube" if self.depths is None else "volume"
         if self.snr is not None:
             raise ValueError(f"snr is for a flat picture; a {kind} measures its own noise")
         check_method(self.method, VOLUME_METHODS[: 1 if self.depths is None else 2])
-        layers_of(self.instrument.camera, self.depths)
+        object.__setattr__(
+            self, "_prior", load_prior(None, self.model, thread_count(self.n_threads))
+        )
 
     @property
     def instrument(self) -> Instrument:
         return instrument_of(self.camera, self.calibration)
 
-    @property
-    def is_layered(self) -> bool:
-        return self.depths is not None or (self._has_optics and bool(self.instrument.drawn.filters))
+    @cached_property
+    def layers(self) -> tuple[Layer, ...]:
+        """Those of a volume or a cube. A flat picture has none."""
+        return layers_of(self._optics, self.depths)
 
     def __call__(self, sensor: ArrayLike, progress: Progress | None = None) -> Result:
         frame, threads = as_image(sensor, "sensor"), thread_count(self.n_threads)
-        if self.is_layered:
-            result = self._layers(frame, threads, progress)
+        if self.layers:
+            result = self._stack(frame, threads, progress)
             return replace(result, values=result.values.astype(frame.dtype, copy=False))
-        method = choose_method(self.method, self.model, self._response)
-        if self._has_optics:
-            result = recover_picture(self.instrument, frame, method, self.snr, threads)
+        if isinstance(optics := self._optics, Camera):
+            result = recover_picture(self.instrument, frame, self._method, self.snr, threads)
         else:
-            require_superpixels(frame, self._response.superpixel_size)
+            require_superpixels(frame, optics.superpixel_size)
             noise = None if self.snr is None else deviation(frame, self.snr)
-            solve = InFocus(np.atleast_3d(frame), self._response, method, noise, threads)
+            solve = InFocus(np.atleast_3d(frame), optics, self._method, noise, threads)
             result = Result(solve.finish(is_doubtful=solve.is_wrong))
         picture = result.values if frame.ndim == 3 else result.values[..., 0]
         return replace(result, values=picture.astype(frame.dtype, copy=False))
@@ -143,18 +156,20 @@ class Reconstructor:
 
         None if the frame has no detail to tell by.
         """
-        from sparselens.lightfield.layered import fitted_to_layers
+        from sparselens.lightfield.stack import fitted_to_stack
 
-        if not self._has_optics or (self.instrument.saved and self.instrument.saved.scene):
+        if isinstance(self._optics, Response) or (
+            self.instrument.saved and self.instrument.saved.scene
+        ):
             return self
         instrument, frame = self.instrument, as_image(sensor, "sensor")
         if not instrument.shows_detail(frame):
             return None
         threads, fit = thread_count(self.n_threads), None
-        if self.is_layered:
-            capture = mean_of(instrument.captures(frame))
-            if not (fit := instrument.white_fit(capture, with_far=False)).is_as_drawn:
-                fit = fitted_to_layers(instrument, capture, fit, threads)
+        if self.layers:
+            light = mean_of(instrument.light_fields(frame))
+            if not (fit := instrument.white_fit(light, with_far=False)).is_as_drawn:
+                fit = fitted_to_stack(instrument, light, fit, threads)
         else:
             fit = self(frame).fit
         if fit is None or fit.scene is None:
@@ -162,20 +177,14 @@ class Reconstructor:
         return replace(self, camera=instrument.drawn, calibration=with_fit(instrument.grid, fit))
 
     @property
-    def _has_optics(self) -> bool:
-        return not isinstance(self.camera, Response) or self.calibration is not None
+    def _optics(self) -> Camera | Response:
+        if isinstance(self.camera, Response) and self.calibration is None:
+            return self.camera
+        return self.instrument.camera
 
-    @property
-    def _response(self) -> Response:
-        return (
-            self.instrument.camera.response()
-            if self._has_optics
-            else response_of(self.camera, None)
-        )
-
-    def _layers(self, frame: Floats, threads: int, progress: Progress | None) -> Result:
+    def _stack(self, frame: Floats, threads: int, progress: Progress | None) -> Result:
         from sparselens.lightfield.cube import recover_cube
-        from sparselens.lightfield.layered import recover_layers
+        from sparselens.lightfield.stack import recover_stack
         from sparselens.lightfield.volume.recover import recover_volume
 
         if frame.shape[2:] not in ((), (1,)):
@@ -184,21 +193,16 @@ class Reconstructor:
                 f"with {option}, the frame must be grey; it has {frame.shape[2]} channels or "
                 "pages. Give each as a frame of its own, such as in a folder"
             )
-        instrument = self.instrument
-        (capture,) = instrument.captures(frame)
-        layers, samples = (
-            layers_of(instrument.camera, self.depths),
-            instrument.drawn.samples_per_lenslet,
-        )
-        check_result(len(layers), *(n * samples for n in capture.values.shape[:2]))
-        prior = choose_prior(None, self.model, threads, 3)
+        (light,) = self.instrument.light_fields(frame)
+        samples = self.instrument.drawn.samples_per_lenslet
+        check_result(len(self.layers), *(n * samples for n in light.values.shape[:2]))
 
         def solve(views: Views, camera: Camera) -> tuple[Floats, Floats]:
             if self.depths is None:
-                return recover_cube(views, camera, prior, threads)
-            denoiser = None if self.method == "richardson-lucy" else prior(frame, 0)
+                return recover_cube(views, camera, self._prior, threads)
+            prior = None if self.method == "richardson-lucy" else self._prior
             return recover_volume(
-                views, camera, layers, denoiser, self.iterations, threads, progress
+                views, camera, self.layers, prior, self.iterations, threads, progress
             )
 
-        return recover_layers(instrument, capture, solve, threads)
+        return recover_stack(self.instrument, light, solve, threads)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sparselens._arrays import Array, Floats, as_image, from_blocks, to_blocks
 from sparselens._notes import note
+from sparselens.imageops.colour import channels_of
 from sparselens.lightfield.cameras import require_superpixels, superpixels_of
 from sparselens.lightfield.grid import require_alike
 from sparselens.lightfield.white_field import WhiteField
@@ -25,8 +26,8 @@ class CaptureWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Capture:
-    """Arrays of (rows, columns, side**2): the superpixels of one channel."""
+class LightField:
+    """One channel of a frame as arrays of (rows, columns, side**2): each lenslet's superpixel."""
 
     values: Floats
     """For a raw frame, as a share of the white frame's."""
@@ -48,9 +49,9 @@ class Rectifier:
         offsets = (np.indices((side, side)).reshape(2, -1).T - (side - 1) / 2) * step
         offsets = offsets @ np.array([[right[1], -right[0]], right])
         self.places = np.float32(centres.transpose(2, 0, 1)[..., None] + offsets.T[:, None, None])
-        self.darks = _channels(np.broadcast_to(calibration.dark, calibration.white.shape))
+        self.darks = channels_of(np.broadcast_to(calibration.dark, calibration.white.shape))
         self.faults, self.whites = [], []
-        for white, dark in zip(_channels(calibration.white), self.darks, strict=True):
+        for white, dark in zip(channels_of(calibration.white), self.darks, strict=True):
             around = _median_around(white, white < 0.3 * sum(_around(white)) / 8)
             dead = (white < 0.3 * around) & (around > 0.3 * white.mean())
             faulty = dead | _lone(white)
@@ -59,13 +60,13 @@ class Rectifier:
             self.faults.append(faulty)
             self.whites.append(WhiteField(self._sampled(_median_around(white, faulty), 3)))
 
-    def __call__(self, raw: ArrayLike) -> list[Capture]:
+    def __call__(self, raw: ArrayLike) -> list[LightField]:
         """Each channel's superpixels."""
         frame = as_image(raw, "raw").astype(np.float32)
         require_alike("raw", frame, "white", self.calibration.white)
-        captures, step = [], self.step
+        light_fields, step = [], self.step
         for plane, dark, faulty, white in zip(
-            _channels(frame), self.darks, self.faults, self.whites, strict=True
+            channels_of(frame), self.darks, self.faults, self.whites, strict=True
         ):
             values = plane - dark
             faulty = faulty | _lone(values)
@@ -76,8 +77,8 @@ class Rectifier:
             if (lost := faulty | _saturated(plane)).any():
                 touched = self._sampled(lost.astype(np.float32), 1)
                 valid = valid & (touched < 0.05 / step**2 + 0.2 * (step > 1.5))
-            captures.append(Capture(white.divided(values - offset), valid, share))
-        return captures
+            light_fields.append(LightField(white.divided(values - offset), valid, share))
+        return light_fields
 
     def _sampled(self, plane: Floats, order: int) -> Floats:
         from scipy.ndimage import gaussian_filter, map_coordinates
@@ -91,18 +92,18 @@ def rectifier_of(calibration: Calibration, side: int, step: float = 1.0) -> Rect
     return Rectifier(calibration, side, step)
 
 
-def of_rectified(plane: Floats, side: int) -> Capture:
+def of_rectified(plane: Floats, side: int) -> LightField:
     """One channel."""
     require_superpixels(plane, side)
     hot = _hot(plane)
     lost = hot | (plane == plane.max()) if clipped_share(plane) else hot
     values = _median_around(plane, hot) if hot.any() else plane
-    return Capture(superpixels_of(values, side), to_blocks(~lost, side))
+    return LightField(superpixels_of(values, side), to_blocks(~lost, side))
 
 
 def has_faults(sensor: Floats) -> bool:
     """Whether `of_rectified` would leave out any pixel. It is quick."""
-    return any(clipped_share(plane) or _hot(plane).any() for plane in _channels(sensor))
+    return any(clipped_share(plane) or _hot(plane).any() for plane in channels_of(sensor))
 
 
 def _hot(plane: Floats) -> Array:
@@ -157,12 +158,12 @@ def superpixel_centres(calibration: Calibration) -> Floats:
     raise ValueError("the white frame has no whole, lit superpixel")
 
 
-def mean_of(captures: list[Capture]) -> Capture:
+def mean_of(light_fields: list[LightField]) -> LightField:
     """The channels as one."""
-    if len(captures) == 1:
-        return captures[0]
-    values, valid, offsets = zip(*(vars(one).values() for one in captures), strict=True)
-    return Capture(np.mean(values, 0), np.all(valid, 0), float(np.mean(offsets)))
+    if len(light_fields) == 1:
+        return light_fields[0]
+    values, valid, offsets = zip(*(vars(one).values() for one in light_fields), strict=True)
+    return LightField(np.mean(values, 0), np.all(valid, 0), float(np.mean(offsets)))
 
 
 def as_sensor(superpixels: Floats) -> Floats:
@@ -173,10 +174,6 @@ def _saturated(values: Floats) -> Array:
     """At full scale, or at a largest value that many pixels share, as with 12 bits in 16."""
     top = values == values.max()
     return top & (values.max() == 1 or 8 < np.count_nonzero(top) < values.size)
-
-
-def _channels(frame: Floats) -> Floats:
-    return np.moveaxis(np.atleast_3d(frame), 2, 0)
 
 
 def _around(plane: Floats) -> list[Floats]:

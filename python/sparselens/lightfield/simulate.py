@@ -1,20 +1,16 @@
-"""`simulate`, and what every plenoptic job needs to know of a camera."""
+"""`simulate`: the frame that a camera would give of a picture, a volume or a cube."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_image, to_blocks
 from sparselens._runtime import thread_count
-from sparselens.lightfield.cameras import (
-    CameraSource,
-    camera_of,
-    deviation,
-    is_layered,
-    response_of,
-)
+from sparselens.imageops.colour import channels_of
+from sparselens.imageops.resampling import crop_centre
+from sparselens.lightfield.cameras import CameraSource, camera_of, deviation, optics_of, response_of
 from sparselens.lightfield.rectify import as_sensor
 from sparselens.lightfield.volume.operator import as_planes
-from sparselens.lightfield.volume.system import LayeredSystem, Layout, layers_of, resampled
+from sparselens.lightfield.volume.system import Layout, LightFieldSystem, layers_of, resampled
 from sparselens.optics import Camera
 from sparselens.optics.psf import Layer
 
@@ -50,17 +46,17 @@ def simulate(
         In µm. `image` is then a volume, (depths, height, width). A camera with filters takes a
         cube with their bands.
     """
-    scene = as_image(image, "image")
-    if is_layered(camera, depths):
-        optics = camera_of(camera, matrix)
+    scene, optics = as_image(image, "image"), optics_of(camera, matrix)
+    if layers := layers_of(optics, depths):
+        optics = camera_of(optics)
         cube = np.atleast_3d(
             scene if depths is None or scene.ndim == 2 else np.moveaxis(scene, 0, 2)
         )
         stack = np.moveaxis(crop_to_blocks(cube, optics.samples_per_lenslet), 2, 0)
-        sensor = _of_layers(stack, optics, layers_of(optics, depths), thread_count(n_threads))
+        sensor = _of_layers(stack, optics, layers, thread_count(n_threads))
     else:
-        response = response_of(camera, matrix)
-        planes = np.moveaxis(np.atleast_3d(crop_to_blocks(scene, response.block_size)), 2, 0)
+        response = response_of(optics)
+        planes = channels_of(crop_to_blocks(scene, response.block_size))
         sensor = np.stack([response.forward(plane) for plane in planes], axis=2)
         sensor = sensor.reshape(sensor.shape[: scene.ndim])
     rng = np.random.default_rng(seed)
@@ -79,8 +75,8 @@ def _of_layers(stack: Floats, camera: Camera, layers: tuple[Layer, ...], threads
     full = camera.samples_per_lenslet
     samples, rows, columns = min(full, _MOST_SAMPLES), *(n // full for n in stack.shape[1:])
     layout = Layout(camera, layers, (samples,) * len(layers), camera.pixels_per_lenslet)
-    system = LayeredSystem(layout, (rows, columns), threads)
-    planes = system.even(0)
+    system = LightFieldSystem(layout, (rows, columns), threads)
+    planes = np.zeros(system.shape, np.float32)
     for layer, picture in zip(system.layers(planes), stack, strict=True):
         layer[:, :rows, :columns] = as_planes(resampled(picture, samples, full), samples) * full**2
     return as_sensor(np.moveaxis(system.subsets[0].forward(planes), 0, 2))
@@ -101,8 +97,3 @@ def crop_to_blocks(image: Floats, size: int) -> Floats:
             f"which is less than one lenslet of {size}x{size}"
         )
     return crop_centre(image, height - height % size, width - width % size)
-
-
-def crop_centre(image: Floats, height: int, width: int) -> Floats:
-    top, left = (image.shape[0] - height) // 2, (image.shape[1] - width) // 2
-    return image[top : top + height, left : left + width]

@@ -5,20 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens.inverse.prior import SparsePrior
-from sparselens.io.models import Model, load_shipped
+from sparselens._model import Model
+from sparselens.imageops.colour import grey
+from sparselens.imageops.sampling import Images, sample_blocks, training_pictures
+from sparselens.inverse.priors.network import SparsePrior
+from sparselens.io.models import ModelSource, choose_model, load_shipped
 from sparselens.learn import LearnedDictionary, dlis
-from sparselens.learn.pictures import (
-    Callback,
-    Pictures,
-    grey,
-    sample_blocks,
-    steps_of,
-    training_pictures,
-)
-from sparselens.learn.training import steps_left
+from sparselens.learn.training import Callback, steps_left, steps_of
 from sparselens.lightfield.cameras import CameraSource, response_of
-from sparselens.lightfield.flat.methods import check_camera
+from sparselens.lightfield.flat.methods import METHODS, check_camera
 from sparselens.optics import Response
 
 DEFAULT_STEPS = {"dlis": 100, "default": 2000}
@@ -28,7 +23,7 @@ _DLIS_SETTINGS = ("delta", "snr", "alpha", "batch_size", "literal", "p", "seed")
 
 
 def train_plenoptic(
-    images: Pictures,
+    images: Images,
     *,
     camera: CameraSource = None,
     matrix: ArrayLike | None = None,
@@ -36,7 +31,7 @@ def train_plenoptic(
     n_iter: int | None = None,
     n_atoms: int | None = None,
     from_scratch: bool = False,
-    resume: Model | None = None,
+    resume: ModelSource = None,
     seed: int | None = None,
     callback: Callback | None = None,
     n_threads: int | None = None,
@@ -60,24 +55,21 @@ def train_plenoptic(
         Its settings, the seed among them, are kept.
     """
     steps = steps_of(method, DEFAULT_STEPS, n_iter)
-    if resume and not isinstance(resume, LearnedDictionary if method == "dlis" else SparsePrior):
-        raise ValueError(f"the model to resume is not for the method {method}")
+    earlier = choose_model(resume, "plenoptic", METHODS, method)[1]
     response = response_of(camera, matrix)
     size = response.block_size
     pictures = [grey(picture) for picture in training_pictures(images, size)]
 
     if method == "dlis":
         dlis_options |= {} if seed is None else {"seed": seed}
-        assert resume is None or isinstance(resume, LearnedDictionary)
-        settings: dict[str, Any] = {"snr": _DLIS_SNR, "seed": 0} | _settings_of(
-            resume, response, dlis_options
-        )
+        settings: dict[str, Any] = {"snr": _DLIS_SNR, "seed": 0}
+        settings |= _settings_of(earlier, response, dlis_options)
         return dlis(
             sample_blocks(pictures, size, settings["seed"]),
             response.matrix,
-            n_atoms or (len(resume.dictionary) if resume else size**2),
-            n_iter=steps_left(steps, resume),
-            init=resume,
+            n_atoms or (len(earlier.dictionary) if earlier else size**2),
+            n_iter=steps_left(steps, earlier),
+            init=earlier,
             callback=callback,
             n_threads=n_threads,
             **settings,
@@ -86,13 +78,12 @@ def train_plenoptic(
     if dlis_options or n_atoms is not None:
         raise ValueError(f"{next(iter(dlis_options), 'n_atoms')} only applies to the method dlis")
     from sparselens.cnn.train_prior import train_prior
-    from sparselens.lightfield.flat.task import assorted_responses, lenslet_task
+    from sparselens.lightfield.flat.training import assorted_responses, lenslet_task
 
     any_camera = from_scratch and camera is None and matrix is None
-    init = resume or (None if from_scratch else load_shipped("prior"))
-    assert init is None or isinstance(init, SparsePrior)
+    init = earlier or (None if from_scratch else load_shipped("prior", SparsePrior))
     if seed is None:
-        seed = resume.about["seed"] if resume else 0
+        seed = earlier.about["seed"] if earlier else 0
     responses = assorted_responses() if any_camera else [(response, 1.0)]
     tasks = [(lenslet_task(pictures, responses), 1.0)]
     return train_prior(

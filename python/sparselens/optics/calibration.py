@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from sparselens._arrays import Array, Floats
+from sparselens._model import Model
 from sparselens.optics.fit import Fit
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class Calibration(Model):
     """Places are (row, column) in pixels, with the first pixel's centre at (0, 0)."""
+
+    KIND = "calibration"
+    EXACT = ("origin", "basis")
 
     origin: Floats
     """The centre of a superpixel near the middle of the frame."""
@@ -24,8 +28,6 @@ class Calibration:
     """The dark frame, or one zero if there was none."""
     history: Array = field(default_factory=lambda: np.zeros(0, [("none", float)]))
     about: dict[str, Any] = field(default_factory=dict)
-
-    EXACT: ClassVar = ("origin", "basis")
 
     @cached_property
     def fit(self) -> Fit | None:

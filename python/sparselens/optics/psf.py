@@ -1,4 +1,4 @@
-"""The response to an object of several layers: the depths of a volume, or the bands of a cube.
+"""The light-field PSF of each layer of an object: a depth of a volume, or a band of a cube.
 
 A point's field at the array is a sum of the plane waves that the pupil passes, which for a
 microscope is the Debye integral of Broxton et al. (2013). Each wave's path to the sensor is
@@ -6,15 +6,16 @@ separable, so a point's image is two matrix products around the pupil.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from math import ceil, isqrt, pi
 
 import numpy as np
 
 from sparselens._arrays import Array, Floats
-from sparselens._cache import cached
+from sparselens._cache import cached_as
 from sparselens._runtime import default_threads
+from sparselens.imageops.orientation import ORIENTATIONS, Orientation
 from sparselens.optics.camera import MOST_REACH, Camera
 from sparselens.optics.diffraction import (
     Geometry,
@@ -31,7 +32,7 @@ _SPARE = 2
 _ROUGH_POINTS, _POINTS = 3, 8
 """A voxel is the mean of points, of which a lenslet has at least this many each way."""
 _FAINTEST = 0.01
-"""The weakest taps, which carry this share of the light, are dropped."""
+"""The weakest values, which carry this share of the light, are dropped."""
 _DARK_VIEW = 0.1
 
 
@@ -43,7 +44,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class LayerTaps:
+class SparsePsf:
     """A sample of a block sends `weight` to a pixel of the superpixel `down` and `across` away."""
 
     pixel: Array
@@ -53,15 +54,14 @@ class LayerTaps:
     weight: Floats
 
 
-def layer_taps(camera: Camera, layer: Layer, samples: int, views: int) -> LayerTaps:
+def cached_psf(camera: Camera, layer: Layer, samples: int, views: int) -> SparsePsf:
     """For `samples` voxels and `views` bins of pixels across a lenslet, from the cache."""
     optics = replace(camera, samples_per_lenslet=1)
-    names = tuple(one.name for one in fields(LayerTaps))
-    key = f"{optics.to_dict()} {layer} {samples} {views}"
-    points = points_for(camera, layer, _POINTS)
-    return LayerTaps(
-        **cached(key, names, lambda: vars(make_taps(camera, layer, samples, views, points)))
+    key, points = (
+        f"{optics.to_dict()} {layer} {samples} {views}",
+        points_for(camera, layer, _POINTS),
     )
+    return cached_as(SparsePsf, key, lambda: compute_psf(camera, layer, samples, views, points))
 
 
 def points_for(camera: Camera, layer: Layer, least: int) -> int:
@@ -70,9 +70,9 @@ def points_for(camera: Camera, layer: Layer, least: int) -> int:
     return max(least, min(resolving_samples(camera), 3 * least)) if is_sharp else least
 
 
-def make_taps(
+def compute_psf(
     camera: Camera, layer: Layer, samples: int, views: int, points: int | None = None
-) -> LayerTaps:
+) -> SparsePsf:
     """The strong values of `point_images`, scaled so that an even layer gives the white superpixel.
 
     Any difference there would be the same in every lenslet, and so would be fitted by a lattice.
@@ -82,7 +82,7 @@ def make_taps(
     light = light.transpose(3, 5, 0, 1, 2, 4).reshape(views**2, samples**2, *light.shape[2:5:2])
     ordered = np.sort(light.ravel()[:: 1 + 6 * (light.size > 1e6)])
     faint = np.searchsorted(np.cumsum(ordered, dtype=float), _FAINTEST * ordered.sum(dtype=float))
-    # A dark view keeps its own strongest taps.
+    # A dark view keeps its own strongest values.
     least = np.minimum(ordered[faint], _DARK_VIEW * light.max(axis=(1, 2, 3), keepdims=True))
     view, sample, down, across = places = np.nonzero(light >= least)
     weights = light[places]
@@ -90,7 +90,7 @@ def make_taps(
     weights *= (white / (np.bincount(view, weights, views**2) + 1e-30))[view]
     reach = light.shape[2] // 2
     short = [x.astype(np.int16) for x in (view, sample, down - reach, across - reach)]
-    return LayerTaps(short[0], short[1], short[2], short[3], weights)
+    return SparsePsf(short[0], short[1], short[2], short[3], weights)
 
 
 def bin_edges(pixels: int, views: int) -> Array:
@@ -206,8 +206,8 @@ def point_images(
         power = np.square(field, out=field).reshape(cells, nodes, -1).sum(axis=1)
         power = power.reshape(side, cells, nodes, -1).sum(axis=2).reshape(side, -1)
         image = (power[:, ::2] + power[:, 1::2]).T
-        for (i, j), (turned, down, across) in twins.items():
-            light[i // each, j // each] += (image.T if turned else image)[::down, ::across]
+        for (i, j), orientation in twins.items():
+            light[i // each, j // each] += orientation(image)
     light /= each**2
     if np.any(g.axes):
         for axis, errors in enumerate(g.axes, 2):
@@ -262,19 +262,10 @@ def _blur(scale: float, crosstalk: float, shift: float) -> Floats:
 
 def _distinct_points(
     count: int, symmetric: bool
-) -> Iterator[tuple[int, int, dict[tuple[int, int], tuple[bool, int, int]]]]:
-    """Points, each with those that its image gives by a turn and two mirrorings."""
+) -> Iterator[tuple[int, int, dict[tuple[int, int], Orientation]]]:
+    """Points, each with those whose images are its own, flipped and turned."""
+    numbers = np.arange(count**2).reshape(count, count)
     for y, x in np.ndindex(count, count):
-        if not symmetric:
-            yield y, x, {(y, x): (False, 1, 1)}
-        elif x <= y < count / 2:
-            yield (
-                y,
-                x,
-                {
-                    (range(count)[::down][i], range(count)[::across][j]): (turned, down, across)
-                    for turned, (i, j) in [(False, (y, x)), (True, (x, y))]
-                    for down in (1, -1)
-                    for across in (1, -1)
-                },
-            )
+        if not symmetric or x <= y < count / 2:
+            ways = ORIENTATIONS if symmetric else ORIENTATIONS[:1]
+            yield y, x, {tuple(np.argwhere(way(numbers) == numbers[y, x])[0]): way for way in ways}

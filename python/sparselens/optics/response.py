@@ -79,12 +79,12 @@ class Response:
 
     def forward(self, image: Floats) -> Floats:
         """The sensor image of a grey object, which is dark outside its frame."""
-        lit = _convolve(to_blocks(image, self.block_size), self.blocks.swapaxes(2, 3))
+        lit = convolve_blocks(to_blocks(image, self.block_size), self.blocks.swapaxes(2, 3))
         return from_blocks(lit, self.superpixel_size)
 
     def adjoint(self, sensor: Floats) -> Floats:
         """The transpose of `forward`."""
-        seen = _convolve(to_blocks(sensor, self.superpixel_size), self.blocks[::-1, ::-1])
+        seen = convolve_blocks(to_blocks(sensor, self.superpixel_size), self.blocks[::-1, ::-1])
         return from_blocks(seen, self.block_size)
 
 
@@ -95,7 +95,7 @@ def check_block_shape(pixels: tuple[int, str], samples: tuple[int, str]) -> None
             raise ValueError(f"{name} must be from 1 to {most} across; got {side}")
 
 
-def _convolve(grid: Floats, matrices: Floats) -> Floats:
+def convolve_blocks(grid: Floats, matrices: Floats) -> Floats:
     """Send each cell of a grid through matrices[a, b] to the cell at offset (a - 1, b - 1)."""
     rows, columns, _ = grid.shape
     result = np.zeros((rows + 2, columns + 2, matrices.shape[3]))

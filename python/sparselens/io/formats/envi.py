@@ -15,8 +15,6 @@ DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", "")
 _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
 _SHAPE = ("lines", "samples", "bands")
 _LAYOUT = (*_SHAPE, "header offset", "file type", "data type", "interleave", "byte order")
-_OF_BANDS = ("fwhm", "bbl", "band names", "default bands", "data gain values", "data offset values")
-_OF_PIXELS = ("geo points", "pixel size")
 
 
 def existing_pair(path: Path) -> list[Path]:
@@ -86,20 +84,6 @@ def write(path: Path, rows: Rows, like: Picture) -> None:
         with writing(data_path) as data:
             for band in rows.bands:
                 data.write(band.data)
-
-
-def rescaled(header: dict[str, Any], scale: float) -> dict[str, Any]:
-    moved = {key: value for key, value in header.items() if key not in _OF_PIXELS}
-    if info := list(header.get("map info", [])):
-        # A pixel, counted from 1; its place on the map; and the size of a pixel.
-        info[1:3] = [f"{(float(n) - 1) * scale + 1:.15g}" for n in info[1:3]]
-        info[5:7] = [f"{float(size) / scale:.15g}" for size in info[5:7]]
-        moved["map info"] = info
-    return moved
-
-
-def without_bands(header: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in header.items() if key not in _OF_BANDS}
 
 
 def _read_header(path: Path) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.JpegImagePlugin import JpegImageFile
 
+from sparselens.imageops.orientation import upright
 from sparselens.io.files import writing
-from sparselens.io.picture import Picture, Rows, check_size, upright
+from sparselens.io.picture import Picture, Rows, check_size
 
 _OPENING = Lock()
 

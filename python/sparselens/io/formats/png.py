@@ -6,8 +6,9 @@ from typing import BinaryIO
 from imagecodecs import PNG, png_decode, png_encode
 from PIL.PngImagePlugin import PngImageFile
 
+from sparselens.imageops.orientation import upright
 from sparselens.io.files import writing
-from sparselens.io.picture import Picture, Rows, check_size, split_alpha, upright
+from sparselens.io.picture import Picture, Rows, check_size, split_alpha
 
 _FULL_SCALE_KEY = "sparselens:full_scale"
 _HEADER_SIZE = 33

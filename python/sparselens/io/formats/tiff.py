@@ -9,11 +9,13 @@ import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, imwrite
 
 from sparselens._arrays import Array, full_scale_of
+from sparselens.imageops.orientation import upright
 from sparselens.io.files import Refused, writing
-from sparselens.io.picture import Picture, Rows, check_size, split_alpha, upright
+from sparselens.io.picture import Picture, Rows, check_size, split_alpha
+from sparselens.io.tags import PIXEL_SCALE, TIE_POINTS, TRANSFORM
 
-_PIXEL_SCALE, _TIE_POINTS, _TRANSFORM, _NO_DATA = 33550, 33922, 34264, 42113
-_MAP_TAGS = (_PIXEL_SCALE, _TIE_POINTS, _TRANSFORM, 34735, 34736, 34737)
+_NO_DATA = 42113
+_MAP_TAGS = (PIXEL_SCALE, TIE_POINTS, TRANSFORM, 34735, 34736, 34737)
 """GeoTIFF's."""
 
 # It logs the oddities of files that it reads correctly.
@@ -86,23 +88,6 @@ def write(path: Path, rows: Rows, like: Picture) -> None:
             extratags=extra,
             **options,
         )
-
-
-def rescaled(tags: dict[str, Any], scale: float) -> dict[str, Any]:
-    factors: dict[int, list[float]] = {
-        _PIXEL_SCALE: [1 / scale, 1 / scale, 1],
-        _TIE_POINTS: [scale, scale, 1, 1, 1, 1],
-        _TRANSFORM: [1 / scale, 1 / scale, 1, 1],
-    }
-    moved = [
-        [
-            code,
-            kind,
-            (np.resize(factors[code], len(value)) * value).tolist() if code in factors else value,
-        ]
-        for code, kind, value in tags["map"]
-    ]
-    return tags | {"map": moved}
 
 
 def _as_shown(pixels: Array, page: TiffPage) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from sparselens._arrays import Floats
 from sparselens._cache import cached
 from sparselens.lightfield.fit.search import Search, fit_to_scene, mirrored, moved
-from sparselens.lightfield.flat.evidence import (
+from sparselens.lightfield.flat.likelihood import (
     WindowModel,
     fields_of_blocks,
     strong_directions,

@@ -4,7 +4,7 @@ Ray optics would be too coarse. Near the focus, a tenth of a lenslet of blur dec
 detail comes back right or as a pattern.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sparselens._arrays import Floats
-from sparselens._cache import cached
-from sparselens.lightfield.flat.evidence import WindowModel, fields_of_blocks, windows_of
+from sparselens._cache import cached_as
+from sparselens.lightfield.flat.likelihood import WindowModel, fields_of_blocks, windows_of
 from sparselens.lightfield.focus import blur_range
+from sparselens.lightfield.refocus import lowest
 from sparselens.lightfield.volume.likelihood import Views
 from sparselens.optics import Camera
 from sparselens.optics.psf import Layer, binned, point_images, points_for, white_superpixel
@@ -74,11 +75,11 @@ def find_depths(views: Views, camera: Camera) -> DepthMap | None:
     # Where there is no detail all depths are alike, and the surroundings decide.
     near, wide = (gaussian_filter(costs, width, axes=(1, 2)) for width in (0.5, 3))
     corners = np.pad(near + 0.3 * wide, [(0, 0), (1, 1), (1, 1)], "edge")
-    steps = tried[0] + _lowest(sliding_window_view(corners, (2, 2), (1, 2)).sum(axis=(3, 4)))
+    steps = tried[0] + lowest(sliding_window_view(corners, (2, 2), (1, 2)).sum(axis=(3, 4)))
     overall = costs.mean(axis=(1, 2))
     gain = overall.min() - np.take_along_axis(costs, near.argmin(axis=0)[None], 0).mean()
-    plane = float(blur_at(camera, tried[0] + _lowest(overall)))
-    offsets = np.abs(blur_at(camera, tried[0] + _lowest(near)) - plane)
+    plane = float(blur_at(camera, tried[0] + lowest(overall)))
+    offsets = np.abs(blur_at(camera, tried[0] + lowest(near)) - plane)
     apart = np.average(offsets > _APART * np.hypot(1, plane), weights=weights + 1e-30)
     return DepthMap(steps, None if gain > _GAIN and apart > _SHARE else plane)
 
@@ -86,16 +87,6 @@ def find_depths(views: Views, camera: Camera) -> DepthMap | None:
 def blur_at(camera: Camera, steps: Any) -> Any:
     """The blur of each of the depths that are tried, where step 0 is the focus."""
     return _FIRST_STEP / camera.waves_a_blur / _GROWTH * np.sinh(_GROWTH * steps)
-
-
-def _lowest(costs: Floats) -> Floats:
-    """Where the costs are least along their first axis, between the steps."""
-    best = costs.argmin(axis=0)[None]
-    before, at, after = (
-        np.take_along_axis(costs, np.clip(best + k, 0, len(costs) - 1), 0)[0] for k in (-1, 0, 1)
-    )
-    between = np.clip((before - after) / (2 * (before + after - 2 * at) + 1e-30), -0.5, 0.5)
-    return np.clip(best[0] + between, 0, len(costs) - 1)
 
 
 def _basis(camera: Camera, count: int) -> tuple[Floats, Floats]:
@@ -109,15 +100,13 @@ def _basis(camera: Camera, count: int) -> tuple[Floats, Floats]:
 
 @lru_cache(maxsize=64)
 def _model(camera: Camera, step: int, count: int) -> WindowModel:
-    def compute() -> dict[str, Floats]:
+    def compute() -> WindowModel:
         blur = float(blur_at(camera, step))
         samples, points = (6, 12) if abs(blur) < 1 else (4, 4)
         layer = Layer(camera.depth_of(blur) or 0.0)
         light = point_images(camera, layer, samples, count, points_for(camera, layer, points))
         blocks = light.transpose(2, 4, 3, 5, 0, 1).reshape(*light.shape[2:5:2], count**2, -1)
         model = WindowModel.of(fields_of_blocks(blocks, _basis(camera, count)[0]), samples)
-        return {"directions": model.directions.astype(np.float32), "variances": model.variances}
+        return replace(model, directions=model.directions.astype(np.float32))
 
-    return WindowModel(
-        **cached(f"{camera} {step} {count} windows", ("directions", "variances"), compute)
-    )
+    return cached_as(WindowModel, f"{camera} {step} {count} windows", compute)

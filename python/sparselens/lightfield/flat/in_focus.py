@@ -1,26 +1,20 @@
 """A picture that lies in one plane, near the focus: Wiener's estimate, and then the method's."""
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.inverse.planes import channel_mixing, from_planes
-from sparselens.lightfield.flat.covariance import Covariance
-from sparselens.lightfield.flat.design import filters_of, system_of
-from sparselens.lightfield.flat.exposure import (
-    LEVEL_STEP,
-    Exposure,
-    coarse_contrast,
-    measure_exposure,
-)
+from sparselens.imageops.colour import channel_mixing, from_planes
+from sparselens.lightfield.flat.estimate import Estimate
 from sparselens.lightfield.flat.methods import Method
-from sparselens.lightfield.flat.step import LensletInverse, LensletStep
+from sparselens.lightfield.flat.snr import LEVEL_STEP, Levels, coarse_contrast, measure_levels
+from sparselens.lightfield.flat.system import system_of
 from sparselens.optics import Response
 
 _EXPLAINED, _UNBIASED = 1.0, 3.0
-"""The most that `LensletStep.misfit` and `Exposure.bias` reach when the model is right."""
+"""The most that `Estimate.misfit` and `Levels.bias` reach when the model is right."""
 _FINEST = 2.1
 """No picture, however fine, gives a right model this misfit."""
 _LATTICE, _WILD = 0.03, 10
@@ -52,13 +46,13 @@ class InFocus:
         self.is_biased = self._first[1].bias > _UNBIASED
 
     @cached_property
-    def _first_step(self) -> LensletStep:
+    def _first_estimate(self) -> Estimate:
         """Its filters may take seconds to design, and a biased response needs none to be judged."""
-        return self._step(*self._first, self.is_lit_outside)
+        return self._estimate(*self._first, self.is_lit_outside)
 
     @cached_property
     def _misfit(self) -> float:
-        return self._first_step.misfit()
+        return self._first_estimate.misfit()
 
     @property
     def level(self) -> int:
@@ -80,62 +74,53 @@ class InFocus:
         if self.is_biased or self._misfit > _FINEST:
             return True
         # Few pixels can take light that is out of focus for wild detail.
-        plane, exposure = self._first
+        plane, levels = self._first
         is_large = min(plane.shape) > 2 * self.response.superpixel_size
-        return is_large and exposure.contrast > _WILD * coarse_contrast(
+        return is_large and levels.contrast > _WILD * coarse_contrast(
             plane, system_of(self.response)
         )
 
     @property
     def has_lattice(self) -> bool:
         """A wrong white superpixel can be explained in full, by a pattern in the picture."""
-        return self._first_step.lattice() > _LATTICE
+        return self._first_estimate.lattice() > _LATTICE
 
     def finish(self, *, is_doubtful: bool) -> Floats:
         """The picture, (height, width, channels). It is softer if the response is doubtful."""
         planes = []
         for number in range(self.sensor.shape[2]):
-            plane, exposure = self._measure(number) if number else self._first
-            step = self._step(plane, exposure, self.is_lit_outside) if number else self._first_step
+            plane, levels = self._measure(number) if number else self._first
+            estimate = (
+                self._estimate(plane, levels, self.is_lit_outside)
+                if number
+                else self._first_estimate
+            )
             if is_doubtful or self.is_real:
-                honest = _honest(exposure, step.misfit() if number else self._misfit)
-                if honest != exposure:
-                    step = self._step(plane, honest, step.is_lit_outside)
-            self.method.refine(step)
-            step.estimate *= exposure.contrast
-            planes.append(step.estimate)
+                honest = _honest(levels, estimate.misfit() if number else self._misfit)
+                if honest != levels:
+                    estimate = self._estimate(plane, honest, estimate.is_lit_outside)
+            self.method.refine(estimate)
+            estimate.picture *= levels.contrast
+            planes.append(estimate.picture)
         if len(planes) == 3:
             return from_planes(np.array(planes))
         return planes[0][..., None] if len(planes) == 1 else np.dstack(planes)
 
-    def _measure(self, number: int) -> tuple[Floats, Exposure]:
+    def _measure(self, number: int) -> tuple[Floats, Levels]:
         if self.sensor.shape[2] == 3:
             plane = np.einsum("ijc,c->ij", self.sensor, channel_mixing(3)[number])
         else:
             plane = self.sensor[..., number]
         plane = np.ascontiguousarray(plane, np.float32)
         system = system_of(self.response)
-        return plane, measure_exposure(plane, system, self.noise, self.threads, self.is_real)
+        return plane, measure_levels(plane, system, self.noise, self.threads, self.is_real)
 
-    def _step(self, plane: Floats, exposure: Exposure, is_lit_outside: bool | None) -> LensletStep:
-        size, covariance = self.response.superpixel_size, self.method.covariance
-        grid = (plane.shape[0] // size, plane.shape[1] // size)
-
-        def inverse_for(dark_outside: bool) -> LensletInverse:
-            return _inverse(self.response, exposure.level, covariance, dark_outside, min(grid) == 1)
-
-        return LensletStep(plane, grid, exposure, inverse_for, self.threads, is_lit_outside)
+    def _estimate(self, plane: Floats, levels: Levels, is_lit_outside: bool | None) -> Estimate:
+        covariance = self.method.covariance
+        return Estimate(plane, self.response, levels, covariance, self.threads, is_lit_outside)
 
 
-def _honest(exposure: Exposure, misfit: float) -> Exposure:
+def _honest(levels: Levels, misfit: float) -> Levels:
     """What the model cannot explain counts as noise."""
     loss = 10 * np.log10(1 + _HIDDEN * max(misfit**2 - _USUAL_MISFIT**2, 0))
-    return replace(exposure, level=max(exposure.level - LEVEL_STEP * round(loss / LEVEL_STEP), 0))
-
-
-@lru_cache(maxsize=8)
-def _inverse(
-    response: Response, level: int, covariance: Covariance, dark_outside: bool, thin: bool
-) -> LensletInverse:
-    filters = filters_of(response, level, covariance, dark_outside=dark_outside, thin=thin)
-    return LensletInverse(filters, system_of(response).noise_at(level))
+    return replace(levels, level=max(levels.level - LEVEL_STEP * round(loss / LEVEL_STEP), 0))

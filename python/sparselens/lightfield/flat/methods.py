@@ -1,22 +1,20 @@
 """The methods of `reconstruct`, and the models that fit each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
-from sparselens._arrays import check_method
-from sparselens.inverse.prior import SparsePrior
-from sparselens.io.models import ModelSource, load_shipped, resolved
+from sparselens.inverse.priors.network import SparsePrior
+from sparselens.io.models import ModelSource, choose_model, load_shipped
 from sparselens.learn import LearnedDictionary
-from sparselens.learn.incoherent import sensing_sketch
+from sparselens.learn.dlis_learning import sensing_sketch
 from sparselens.lightfield.flat.block_lasso import apply_block_lasso
 from sparselens.lightfield.flat.covariance import Covariance, power_law, white
-from sparselens.lightfield.flat.step import LensletStep
+from sparselens.lightfield.flat.estimate import Estimate
 from sparselens.optics import Response
 
-METHODS = ("default", "dlis", "wiener", "least-squares")
+METHODS = {"default": SparsePrior, "dlis": LearnedDictionary, "wiener": None, "least-squares": None}
 
 _SAME_CAMERA = 0.15
 """The most that two sketches of one camera's matrix differ, between simulators or measurements."""
@@ -24,32 +22,30 @@ _SAME_CAMERA = 0.15
 
 @dataclass(frozen=True)
 class Method:
-    covariance: Covariance
-    """Of the first, linear estimate."""
-    refine: Callable[[LensletStep], None]
-    is_default: bool = False
+    name: str
+    model: SparsePrior | LearnedDictionary | None = None
+
+    @property
+    def covariance(self) -> Covariance:
+        """Of the first, linear estimate."""
+        return white if self.name == "least-squares" else power_law
+
+    def refine(self, first: Estimate) -> None:
+        if isinstance(self.model, SparsePrior):
+            first.refine(self.model)
+        elif self.model:
+            apply_block_lasso(first, self.model)
 
 
 def choose_method(name: str | None, source: ModelSource, response: Response) -> Method:
     """Refuses a model that is for another method or another camera."""
-    check_method(name, METHODS)
-    model = resolved(source)
-    if model is not None:
-        if not isinstance(model, SparsePrior | LearnedDictionary):
-            raise ValueError("the model is for another job; use one from `train plenoptic`")
-        fitting = "default" if isinstance(model, SparsePrior) else "dlis"
-        if name not in (None, fitting):
-            raise ValueError(f"the model is for the method {fitting}, not {name}")
-        name = fitting
-    if name in ("wiener", "least-squares"):
-        return Method(power_law if name == "wiener" else white, lambda step: None)
-
-    model = model or load_shipped("dlis" if name == "dlis" else "prior")
-    if isinstance(model, SparsePrior):
-        return Method(power_law, partial(LensletStep.refine, prior=model), is_default=True)
-    assert isinstance(model, LearnedDictionary)
-    check_camera(model, response, "the shipped dlis model" if source is None else "the model")
-    return Method(power_law, partial(apply_block_lasso, model=model))
+    name, model = choose_model(source, "plenoptic", METHODS, name)
+    if name == "default":
+        return Method(name, model or load_shipped("prior", SparsePrior))
+    if name == "dlis":
+        model = model or load_shipped("dlis", LearnedDictionary)
+        check_camera(model, response, "the shipped dlis model" if source is None else "the model")
+    return Method(name, model)
 
 
 @lru_cache(maxsize=2)

@@ -6,13 +6,12 @@ import numpy as np
 from scipy.ndimage import morphological_gradient
 
 from sparselens._arrays import Floats
-from sparselens.inverse.denoisers import PlaneDenoiser, denoise_picture
+from sparselens.inverse.protocols import Operator, Prior
 from sparselens.lightfield.flat.depth_map import DepthMap, blur_at
 from sparselens.lightfield.volume.likelihood import Likelihood, Views
-from sparselens.lightfield.volume.operator import LayeredOperator, as_picture, as_planes
-from sparselens.lightfield.volume.prior import remove_lattice, remove_local_lattice
-from sparselens.lightfield.volume.solver import OrderedSubsets
-from sparselens.lightfield.volume.system import LayeredSystem, Layout
+from sparselens.lightfield.volume.operator import PsfOperator
+from sparselens.lightfield.volume.prior import OnPlanes, remove_lattice, remove_local_lattice
+from sparselens.lightfield.volume.system import Layout, LightFieldSystem
 from sparselens.optics import Camera
 from sparselens.optics.psf import Layer
 
@@ -25,12 +24,12 @@ _JUMP, _LEAST_TRUST = 0.2, 0.15
 """A lenslet across which the blur changes by this much sees two depths, and counts for less."""
 
 
-class _OnSurface:
+class _OnSurface(Operator):
     """Each superpixel sees the picture as from its own depth, so an even picture has no seams."""
 
-    def __init__(self, apart: LayeredOperator, shares: Floats) -> None:
-        self.apart, self.shares = apart, shares
-        self.views = apart.views[: len(apart.views) // len(shares)]
+    def __init__(self, apart: PsfOperator, shares: Floats) -> None:
+        self.apart, self.shares, self.shape = apart, shares, apart.shape
+        self.part = apart.part[: len(apart.part) // len(shares)]
 
     def forward(self, planes: Floats) -> Floats:
         each = self.apart.forward(planes).reshape(len(self.shares), -1, *self.shares.shape[1:])
@@ -41,7 +40,7 @@ class _OnSurface:
 
 
 def recover_surface(
-    views: Views, camera: Camera, depths: DepthMap, denoiser: PlaneDenoiser, threads: int
+    views: Views, camera: Camera, depths: DepthMap, prior: Prior, threads: int
 ) -> tuple[Floats, float] | None:
     """The picture and the share that it leaves unexplained, or None if no surface fits."""
     samples = min(_SAMPLES, camera.samples_per_lenslet)
@@ -49,7 +48,7 @@ def recover_surface(
     steps = np.unique(np.rint(np.linspace(low, high, _MOST_LAYERS))).astype(int)
     layers = tuple(Layer(camera.depth_of(float(blur_at(camera, step))) or 0.0) for step in steps)
     layout = Layout(camera, layers, (samples,), views.count, views.stride, is_apart=True)
-    system = LayeredSystem(layout, views.grid, threads)
+    system = LightFieldSystem(layout, views.grid, threads)
     shares = np.array([np.interp(depths.steps, steps, steps == k) for k in steps], np.float32)
 
     jumps = morphological_gradient(blur_at(camera, depths.steps), 3)
@@ -58,19 +57,17 @@ def recover_surface(
     added = pedestal * views.white
     raised = replace(views, values=views.values + added, valid=views.valid * trust, floor=_PEDESTAL)
     likelihood = Likelihood(raised, with_haze=False)
-    subsets = [_OnSurface(one, shares) for one in system.subsets]
-    solver = OrderedSubsets(likelihood, subsets, system.even(likelihood.brightness))
+    solver = likelihood.solver([_OnSurface(one, shares) for one in system.subsets], 1)
     contrast, misfit = float(views.values.mean(axis=0).std()), None
     for number in range(_ROUNDS):
         for _ in range(2):
             solver.run_pass()
-            remove_lattice(solver.planes, views.grid)
-            remove_local_lattice(solver.planes, _LATTICE_SHARE)
+            remove_lattice(solver.estimate, views.grid)
+            remove_local_lattice(solver.estimate, _LATTICE_SHARE)
         misfit = likelihood.misfit(misfit)
         level = _DENOISING * (contrast * misfit.noise**0.5) ** 0.5 / float(views.white.mean())
-        clean = denoise_picture(denoiser, as_picture(solver.planes)[..., None], level, [number])
-        solver.planes = np.maximum(as_planes(clean[..., 0], samples), solver.planes / 2)
+        solver.denoise(OnPlanes(prior), level, number)
     if likelihood.misfit(misfit).distrust > _NO_SURFACE:
         return None
-    picture = system.picture(solver.planes - pedestal) * np.float32(views.unit)
+    picture = system.picture(solver.estimate - pedestal) * np.float32(views.unit)
     return picture, views.unexplained(likelihood.predicted - added)

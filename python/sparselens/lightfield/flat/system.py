@@ -1,12 +1,15 @@
 """A 3x3 block convolution, reduced to the directions that natural pictures excite."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import isqrt
 
 import numpy as np
 
 from sparselens._arrays import Floats
+from sparselens._cache import cached_as
 from sparselens.lightfield.flat.covariance import between_blocks, power_law
+from sparselens.optics import Response
 
 _WEAKEST_GAIN = 3e-7
 _NOISE_DIRECTIONS = 256
@@ -78,3 +81,11 @@ def principal_directions(gram: Floats) -> tuple[Floats, Floats]:
     """Singular values, largest first, and vectors (columns) of the matrix with this Gram matrix."""
     values, vectors = np.linalg.eigh(gram)
     return np.sqrt(np.maximum(values[::-1], 0)), vectors[:, ::-1]
+
+
+@lru_cache(maxsize=8)
+def system_of(response: Response) -> ReducedSystem:
+    """The response in the few hundred directions that carry a picture."""
+    return cached_as(
+        ReducedSystem, f"{response.key} system", lambda: reduce_system(response.make_blocks())
+    )

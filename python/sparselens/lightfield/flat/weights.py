@@ -11,7 +11,7 @@ import numpy as np
 
 from sparselens._arrays import Array, Floats
 from sparselens._cache import digest
-from sparselens.lightfield.flat.design import system_of
+from sparselens.lightfield.flat.system import system_of
 from sparselens.lightfield.noise import noise_law
 from sparselens.optics import Fit, Response
 from sparselens.optics.diffraction import all_blocks, distinct_blocks

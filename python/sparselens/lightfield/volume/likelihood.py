@@ -1,13 +1,17 @@
 """Poisson's likelihood of a frame's views, with unknowns for the light that no layer explains."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isqrt
 
 import numpy as np
 
 from sparselens._arrays import Array, Floats
+from sparselens.inverse.noise.models import PhotonNoise
+from sparselens.inverse.protocols import Operator
+from sparselens.inverse.solvers.richardson_lucy import OrderedSubsets
 from sparselens.lightfield.noise import noise_law
-from sparselens.lightfield.volume.operator import Shape, ViewOperator
+from sparselens.lightfield.volume.operator import Shape
 from sparselens.optics import Camera
 from sparselens.optics.psf import binned, white_superpixel
 
@@ -50,6 +54,8 @@ class Views:
     """(views, 1, 1): what an even layer of ones gives."""
     areas: Floats
     """(views, 1, 1): the pixels of each view, over their mean number."""
+    photon: float
+    """What one photon adds to a value."""
     floor: float
     """The light whose photon noise would equal the noise in the dark."""
     unit: float
@@ -88,6 +94,7 @@ class Views:
             np.moveaxis(kept, 2, 0).astype(np.float32, order="C"),
             white[:, None, None],
             areas[:, None, None] / areas.mean(),
+            gain,
             float(np.clip(base / (gain + 1e-30), 1e-3, 1)),
             unit,
             is_as_drawn,
@@ -135,7 +142,7 @@ def _least_light(views: Views) -> float:
     return float(max(0.9 * np.percentile(levels, 2), 0.01 * levels.mean(), 0))
 
 
-class Likelihood:
+class Likelihood(PhotonNoise):
     """The views are expected to be ``gains * (camera(layers) + haze * white) + glare + floor``.
 
     A gain for each view takes up what the fitted optics leave of the white superpixel. Haze is
@@ -143,35 +150,37 @@ class Likelihood:
     """
 
     def __init__(self, views: Views, *, with_haze: bool = True) -> None:
+        super().__init__(np.maximum(views.values + np.float32(views.floor), 0), views.photon)
         self.views = views
-        self.counts = np.maximum(views.values + np.float32(views.floor), 0)
         self.brightness = max(float(views.values.mean()), 0) / float(views.white.mean())
         """Of an even layer that would give all the light."""
         self.gains = np.ones_like(views.white)
         self.glare = np.full(views.values.shape[1:], 0.01 * views.values.mean().clip(0), np.float32)
         self.haze = np.full_like(self.glare, _least_light(views) * with_haze)
         self.brightness = max(self.brightness - float(self.haze.mean()), 0.05 * self.brightness)
-        self.expected = np.empty_like(self.counts)
+        self.expected = np.empty_like(self.measurements)
         """Of each view, when it was last used."""
 
-    def predict(self, operator: ViewOperator, planes: Floats) -> Floats:
-        own, v = operator.views, self.views
+    def score(self, predicted: Floats, part: slice | Array = slice(None)) -> Floats:
+        v = self.views
         # The operator's rounding can leave the dark parts just below zero.
-        light = np.maximum(operator.forward(planes), 0) + self.haze * v.white[own]
-        light *= self.gains[own]
-        light += self.glare * v.areas[own] + np.float32(v.floor)
-        self.expected[own] = light
-        return light
+        light = np.maximum(predicted, 0) + self.haze * v.white[part]
+        light *= self.gains[part]
+        light += self.glare * v.areas[part] + np.float32(v.floor)
+        self.expected[part] = light
+        return (self.measurements[part] / light - 1) * (v.valid[part] * self.gains[part])
 
-    def gradient(self, operator: ViewOperator, planes: Floats) -> Floats:
-        """Of the log-likelihood of the operator's views."""
-        own = operator.views
-        errors = self.counts[own] / self.predict(operator, planes) - 1
-        return operator.adjoint(errors * (self.views.valid[own] * self.gains[own]))
+    def solver(
+        self, subsets: Sequence[Operator], layers: int, momentum: bool = True
+    ) -> OrderedSubsets:
+        """It starts with the light shared evenly among this many layers."""
+        start = np.full(subsets[0].shape, self.brightness / layers, np.float32)
+        inside = np.s_[:, : self.views.grid[0], : self.views.grid[1]]
+        return OrderedSubsets(subsets, self, start, momentum, inside, axes=(1, 2))
 
     def misfit(self, earlier: Misfit | None = None) -> Misfit:
         """No more than `earlier`: a stronger prior fits worse, and must not then grow stronger."""
-        errors = (self.counts - self.expected) * self.views.valid
+        errors = (self.measurements - self.expected) * self.views.valid
         total = float(np.mean(np.square(errors) / self.expected))
         errors /= self.expected + 1
         # Two lenslets apart, so that one small object's error is not counted.
@@ -184,13 +193,13 @@ class Likelihood:
             return Misfit(total, shared)
         return Misfit(min(total, earlier.total), min(shared, earlier.shared))
 
-    def refit(self, with_gains: bool) -> None:
+    def refit(self, passes: int) -> None:
         """Move the haze, the glare and the gains toward the data."""
         from scipy.ndimage import gaussian_filter
 
         v = self.views
         weights = v.valid / self.expected
-        excess = (self.counts - self.expected) * weights
+        excess = (self.measurements - self.expected) * weights
         light = self.expected - self.glare * v.areas - np.float32(v.floor)
 
         def step(slope: Floats, curvature: Floats, width: float) -> Floats:
@@ -204,7 +213,7 @@ class Likelihood:
         ).clip(0.5, 2)
         change = step(summed(v.areas, excess), summed(v.areas**2, weights), _GLARE_WIDTH)
         self.glare = np.clip(self.glare + change, 0.3 * self.glare, 3 * self.glare + 1e-3)
-        if with_gains and not v.is_as_drawn:
+        if passes > 1 and not v.is_as_drawn:
             slope, size = (np.einsum("vij,vij->v", light, one) for one in (excess, light * weights))
             factors = (1 + slope / (size + 1e-9)).clip(1 / _GAIN_STEP, _GAIN_STEP)
             gains = self.gains * factors[:, None, None]

@@ -7,39 +7,29 @@ larger than the frame and wrap around, so the part beyond it holds the light fro
 
 from collections.abc import Sequence
 from math import isqrt
-from typing import Protocol
 
 import numpy as np
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats
 from sparselens._runtime import default_threads
-from sparselens.optics.psf import LayerTaps
+from sparselens.inverse.protocols import Operator
+from sparselens.optics.psf import SparsePsf
 
 Shape = tuple[int, int]
 
 
-class ViewOperator(Protocol):
-    """What the solver needs of a camera, for some of its views."""
-
-    views: Array
-
-    def forward(self, planes: Floats) -> Floats: ...
-
-    def adjoint(self, views: Floats) -> Floats: ...
-
-
 def make_kernel(
-    layers: Sequence[LayerTaps], samples: Sequence[int], views: Array
+    layers: Sequence[SparsePsf], samples: Sequence[int], views: Array
 ) -> _native.LayeredResponse:
     """The response of these layers on these views, for a frame of any size."""
     numbers = np.full(1 << 15, -1, np.int32)
     numbers[views] = np.arange(len(views))
     parts, first = [], 0
-    for taps, count in zip(layers, samples, strict=True):
-        own = np.flatnonzero(numbers[taps.pixel] >= 0)
-        plane, view = np.int32(first) + taps.sample[own], numbers[taps.pixel[own]]
-        parts.append((plane, view, taps.down[own], taps.across[own], taps.weight[own] / count**2))
+    for psf, count in zip(layers, samples, strict=True):
+        own = np.flatnonzero(numbers[psf.pixel] >= 0)
+        plane, view = np.int32(first) + psf.sample[own], numbers[psf.pixel[own]]
+        parts.append((plane, view, psf.down[own], psf.across[own], psf.weight[own] / count**2))
         first += count**2
     plane, view, down, across, weight = map(np.concatenate, zip(*parts, strict=True))
     return _native.LayeredResponse(plane, view, down, across, weight, first, len(views))
@@ -53,16 +43,20 @@ def padded_shape(grid: Shape, margin: int) -> Shape:
     return rows, columns
 
 
-class LayeredOperator:
+class PsfOperator(Operator):
+    """The light-field PSF of each layer, for some of the views, applied by Fourier transforms."""
+
+    part: Array
+
     def __init__(
         self,
         kernel: _native.LayeredResponse,
         views: Array,
         grid: Shape,
-        padded: Shape,
+        shape: tuple[int, ...],
         threads: int,
     ) -> None:
-        self.kernel, self.views, self.grid, self.padded = kernel, views, grid, padded
+        self.kernel, self.part, self.grid, self.shape = kernel, views, grid, shape
         self.threads = threads or default_threads()
 
     def forward(self, planes: Floats) -> Floats:
@@ -74,7 +68,7 @@ class LayeredOperator:
     def _through(self, planes: Floats, adjoint: bool) -> Floats:
         from scipy import fft
 
-        (rows, columns), workers = self.padded, self.threads
+        (rows, columns), workers = self.shape[1:], self.threads
         spectra = fft.rfft(planes.astype(np.float32, copy=False), rows, 1, workers=workers)
         spectra = fft.fft(spectra, columns, overwrite_x=True, workers=workers)
         spectra = self.kernel.apply(spectra, rows, adjoint, workers)

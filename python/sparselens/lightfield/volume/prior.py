@@ -5,15 +5,17 @@ by eye, as the least that leaves no pattern.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from sparselens._arrays import Floats
-from sparselens.inverse.denoisers import PlaneDenoiser, denoise_picture
+from sparselens.inverse.protocols import Prior
 from sparselens.lightfield.volume.likelihood import Misfit
 from sparselens.lightfield.volume.operator import Shape, as_picture, as_planes, samples_of
+from sparselens.lightfield.volume.system import mean_step
 
 _TYPICAL_NOISE, _TYPICAL_ROUGHNESS = 0.01, 0.03
 _SMOOTHING, _SMOOTHING_WIDTH = (0.015, 0.07), 0.6
@@ -28,6 +30,16 @@ _NEAR_FOCUS, _LATTICE_WIDTH = 1.5, 2.0
 _CLOSE_PULL, _CLOSE = 0.05, 0.3
 """Layers within this blur of each other share smooth light, whose depth the views hardly show."""
 _DEPTH_PULL, _BY_CHANCE = 0.1, 4
+
+
+@dataclass(frozen=True)
+class OnPlanes(Prior):
+    """A prior for pictures, applied to a layer that is stored as planes."""
+
+    prior: Prior
+
+    def denoise(self, image: Floats, sigma: Floats | float, turns: Sequence[int]) -> Floats:
+        return as_planes(self.prior.denoise(as_picture(image), sigma, turns), samples_of(image))
 
 
 def regularise(
@@ -46,23 +58,23 @@ def regularise(
     for layer, change, blur in zip(layers, changes, blurs, strict=True):
         near = 0 if is_as_drawn else _FOCAL_SMOOTHING * np.exp(-((blur / _FOCAL_BLUR) ** 2))
         layer += np.float32(min(max(share, near), 0.6)) * change
-    step = float(np.ptp(blurs)) / max(len(blurs) - 1, 1)
-    pull = _CLOSE_PULL / max(step / _CLOSE, 1) ** 2 * (1 - roughness / _TYPICAL_ROUGHNESS)
+    pull = (
+        _CLOSE_PULL / max(mean_step(blurs) / _CLOSE, 1) ** 2 * (1 - roughness / _TYPICAL_ROUGHNESS)
+    )
     pull = max(pull, _DEPTH_PULL * misfit.distrust**2)
     if pull > 0.002:
         _pull_between_depths([layers[k] for k in np.argsort(blurs)], pull)
     return float(roughness)
 
 
-def denoise(layers: Sequence[Floats], denoiser: PlaneDenoiser, misfit: Misfit, pose: int) -> None:
+def denoise_layers(layers: Sequence[Floats], prior: Prior, misfit: Misfit, turn: int) -> None:
     """In place. The square root makes the errors of bright and of dim parts more alike."""
     size = float(np.mean([layer.mean() for layer in layers])) ** 0.5
     level = _DENOISING * size * (misfit.noise / _TYPICAL_NOISE) ** 0.25
     level *= 1 + 0.5 * min(misfit.total / _FEW_PHOTONS, 1) * (1 - misfit.distrust)
     for number, layer in enumerate(layers):
-        roots = np.sqrt(as_picture(layer))[..., None]
-        clean = denoise_picture(denoiser, roots, level, [pose + number])[..., 0]
-        clean = as_planes(np.square(np.maximum(clean, 0)), samples_of(layer))
+        roots = OnPlanes(prior).denoise(np.sqrt(layer), level, [turn + number])
+        clean = np.square(np.maximum(roots, 0))
         light = layer.sum()
         layer += np.float32(_DENOISED_SHARE) * (np.minimum(clean, 2 * layer) - layer)
         # Smoothing a root loses light, and scientists measure it.

@@ -10,17 +10,18 @@ from numpy.typing import ArrayLike
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats, as_real, require_finite
-from sparselens.inverse.resampling import resized
+from sparselens.imageops.resampling import resized
+from sparselens.lightfield.cameras import camera_of
 from sparselens.lightfield.volume.operator import (
-    LayeredOperator,
+    PsfOperator,
     Shape,
     as_picture,
     make_kernel,
     padded_shape,
     samples_of,
 )
-from sparselens.optics import Camera
-from sparselens.optics.psf import Layer, LayerTaps, layer_taps, make_taps, reach_of
+from sparselens.optics import Camera, Response
+from sparselens.optics.psf import Layer, SparsePsf, cached_psf, compute_psf, reach_of
 
 VOLUME_METHODS = ("default", "richardson-lucy")
 SAMPLES = 4
@@ -30,11 +31,12 @@ _BEYOND = ((0.5, 2), (1.3, 2), (3.0, 1))
 """Layers on each side of a volume: how many lenslets more they are blurred, and their samples."""
 
 
-def layers_of(camera: Camera, depths: ArrayLike | None) -> tuple[Layer, ...]:
-    """The depths of a volume; or without them, the bands of a camera with filters."""
+def layers_of(optics: Camera | Response, depths: ArrayLike | None) -> tuple[Layer, ...]:
+    """The depths of a volume, or the bands of a camera with filters. A flat picture has none."""
     if depths is None:
-        assert camera.filters
-        return tuple(Layer(band=band) for band in range(len(camera.filters.wavelengths_nm)))
+        filters = None if isinstance(optics, Response) else optics.filters
+        return tuple(Layer(band=k) for k in range(len(filters.wavelengths_nm) if filters else 0))
+    camera = camera_of(optics)
     if camera.filters:
         raise ValueError("a camera with filters recovers a flat cube; leave out the depths")
     camera.require_depths()
@@ -50,14 +52,17 @@ def layers_of(camera: Camera, depths: ArrayLike | None) -> tuple[Layer, ...]:
 def layers_beyond(camera: Camera, layers: Sequence[Layer]) -> dict[Layer, int]:
     """Coarse layers, with their samples, for the light from above and below these."""
     blurs = [camera.blur_of(layer.depth) for layer in layers]
-    step = np.ptp(blurs) / max(len(blurs) - 1, 1)
-    found = {}
+    step, found = mean_step(blurs), {}
     for end, side in [(min(blurs), -1), (max(blurs), 1)]:
         for more, samples in _BEYOND:
             more += np.clip(step - _BEYOND[0][0], 0, 1)
             if (depth := camera.depth_of(end + side * more)) is not None:
                 found[Layer(float(f"{depth:.4g}"))] = samples
     return found
+
+
+def mean_step(blurs: Floats | list[float]) -> float:
+    return float(np.ptp(blurs)) / max(len(blurs) - 1, 1)
 
 
 def view_count(camera: Camera) -> int:
@@ -87,9 +92,9 @@ class Layout:
 
 @lru_cache(maxsize=3)
 def _kernels(layout: Layout) -> list[tuple[_native.LayeredResponse, Array]]:
-    source = make_taps if layout.is_rough else layer_taps
+    source = compute_psf if layout.is_rough else cached_psf
     samples = layout.samples * len(layout.layers) if layout.is_apart else layout.samples
-    taps = [
+    psfs = [
         source(layout.camera, layer, count, layout.views)
         for layer, count in zip(layout.layers, samples, strict=True)
     ]
@@ -98,19 +103,19 @@ def _kernels(layout: Layout) -> list[tuple[_native.LayeredResponse, Array]]:
     order = [(k % step, (k // step + k) % step) for k in range(step**2)]
     subsets = [numbers[i::step, j::step].ravel() for i, j in order]
     if layout.is_apart:
-        firsts = layout.views**2 * np.arange(len(taps), dtype=np.int16)
-        taps = [_joined([replace(t, pixel=t.pixel + n) for t, n in zip(taps, firsts, strict=True)])]
+        firsts = layout.views**2 * np.arange(len(psfs), dtype=np.int16)
+        psfs = [_joined([replace(t, pixel=t.pixel + n) for t, n in zip(psfs, firsts, strict=True)])]
         subsets = [np.add.outer(firsts, views).ravel() for views in subsets]
-    return [(make_kernel(taps, layout.samples, views), views) for views in subsets]
+    return [(make_kernel(psfs, layout.samples, views), views) for views in subsets]
 
 
-def _joined(layers: Sequence[LayerTaps]) -> LayerTaps:
-    return LayerTaps(
+def _joined(layers: Sequence[SparsePsf]) -> SparsePsf:
+    return SparsePsf(
         *map(np.concatenate, zip(*(vars(one).values() for one in layers), strict=True))
     )
 
 
-class LayeredSystem:
+class LightFieldSystem:
     """A layout, for frames of `grid` lenslets."""
 
     def __init__(self, layout: Layout, grid: Shape, threads: int) -> None:
@@ -120,11 +125,7 @@ class LayeredSystem:
         starts = np.cumsum([0, *np.square(layout.samples)])
         self._spans = [slice(*ends) for ends in pairwise(starts)]
         self.shape = (int(starts[-1]), *padded)
-        self.subsets = [LayeredOperator(*one, grid, padded, threads) for one in _kernels(layout)]
-
-    def even(self, brightness: float) -> Floats:
-        """Planes that share this light evenly."""
-        return np.full(self.shape, brightness / len(self._spans), np.float32)
+        self.subsets = [PsfOperator(*one, grid, self.shape, threads) for one in _kernels(layout)]
 
     def layers(self, planes: Floats) -> list[Floats]:
         """Views of each layer's planes."""

@@ -1,0 +1,1 @@
+"""Classify whole pictures, or the pixels of a cube."""

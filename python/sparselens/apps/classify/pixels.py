@@ -1,0 +1,111 @@
+"""Label each pixel of a cube, from its spectrum and the sparse codes of those around it."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparselens._arrays import Array, Floats, as_real, row_bands
+from sparselens._model import Weights
+from sparselens._runtime import thread_count
+from sparselens.apps.classify.svm import classifier_of, fit_svm, held_out_confusion, scores_of
+from sparselens.coding import omp
+from sparselens.io.picture import Picture, as_cube
+from sparselens.learn import ksvd
+from sparselens.learn.hierarchy import max_pooled
+
+REACH = 1
+"""A pixel's features see this many pixels around it."""
+_COMPONENTS, _ATOMS, _NONZERO, _PENALTY = 24, 48, 3, 1.0
+_MOST_PIXELS, _BLOCKS = 40_000, 6
+
+
+def train_pixels(
+    cube: ArrayLike | Picture, labels: ArrayLike, *, seed: int = 0, n_threads: int | None = None
+) -> Weights:
+    """Learn from a map of whole numbers, in which 0 marks a pixel without a label.
+
+    The model's ``about["confusion"]`` comes from training and testing on areas that do not touch.
+    """
+    source, threads = as_cube(cube, "the cube"), thread_count(n_threads)
+    marks = as_real(labels, "labels")
+    if marks.shape != source.shape[:2]:
+        raise ValueError(f"the labels have shape {marks.shape}, but the cube has {source.shape}")
+    if np.any(marks % 1 != 0) or marks.min() < 0:
+        raise ValueError("labels must be whole numbers, with 0 for none")
+    classes = np.unique(marks[marks > 0])
+    if not 2 <= len(classes) <= 255:
+        raise ValueError(f"there must be from 2 to 255 labels; got {classes[:9].tolist()}")
+
+    sample = source.spectra()
+    bands = np.flatnonzero(np.isnan(sample).mean(axis=0) < 0.5)
+    sample = sample[:, bands][~np.isnan(sample[:, bands]).any(axis=1)]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))
+    scales = (
+        np.maximum(variances, 1e-9 * variances[-1] + 1e-30) ** -0.3
+        * (variances[-1] + 1e-30) ** -0.2
+    )
+    projection = np.zeros((source.shape[2] + 1, min(_COMPONENTS, len(axes))), np.float32)
+    projection[bands] = (axes * scales)[:, ::-1][:, :_COMPONENTS]
+    projection[-1] = -sample.mean(axis=0) @ projection[bands]
+    signals = sample[:: 1 + len(sample) // 20_000] @ projection[bands] + projection[-1]
+    atoms = ksvd(signals, _ATOMS, _NONZERO, n_iter=10, seed=seed, n_threads=n_threads).dictionary
+
+    chosen = (marks > 0) & (
+        np.random.default_rng(seed).random(marks.shape) < _MOST_PIXELS / np.count_nonzero(marks)
+    )
+    features = np.concatenate(
+        [
+            _features(source, rows, projection, atoms, threads)[chosen[rows]]
+            for rows in row_bands(source.shape)
+        ]
+    )
+    valid = ~np.isnan(features[:, 0])
+    features, targets = features[valid], np.searchsorted(classes, marks[chosen])[valid]
+    first, second = (area[chosen][valid] for area in separate_areas(marks.shape))
+    confusion = held_out_confusion(features, targets, [(first, second), (second, first)], _PENALTY)
+    about = {"job": "classify", "method": "pixels", "classes": classes.astype(int).tolist()}
+    return classifier_of(
+        [projection, atoms, fit_svm(features, targets, _PENALTY)], confusion, about
+    )
+
+
+def label_pixels(cube: ArrayLike | Picture, model: Weights, threads: int) -> Array:
+    """0 where a pixel has no data."""
+    source, (projection, atoms, svm) = as_cube(cube, "the cube"), model.arrays
+    if source.shape[2] != len(projection) - 1:
+        raise ValueError(
+            f"the cube has {source.shape[2]} bands, but the model takes {len(projection) - 1}"
+        )
+    classes = np.array(model.about["classes"])
+    labels = np.zeros(source.shape[:2], np.min_scalar_type(classes.max()))
+    for rows in row_bands(source.shape):
+        features = _features(source, rows, projection, atoms, threads)
+        labels[rows] = classes[scores_of(features, svm).argmax(axis=2)] * ~np.isnan(
+            features[..., 0]
+        )
+    return labels
+
+
+def separate_areas(shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The two colours of a chessboard, too far apart for any features to share a pixel."""
+    side = max(8, min(shape) // _BLOCKS)
+    squares, inside = np.divmod(np.indices(shape), side)
+    inner, odd = np.all(inside >= 2 * REACH, axis=0), squares.sum(axis=0) % 2 == 1
+    return inner & ~odd, inner & odd
+
+
+def _features(
+    cube: Picture, rows: slice, projection: Floats, atoms: Floats, threads: int
+) -> Floats:
+    from scipy.ndimage import maximum_filter, uniform_filter
+
+    values, inside = cube.with_margin(rows)
+    values[..., ~projection[:-1].any(axis=1)] = 0
+    spectra = values @ projection[:-1] + projection[-1]
+    missing, grid = np.isnan(spectra[..., 0]), (len(spectra), spectra.shape[1])
+    spectra[missing] = 0
+    codes = omp(spectra.reshape(missing.size, -1), atoms, _NONZERO, n_threads=threads or None).codes
+    window = (2 * REACH + 1, 2 * REACH + 1, 1)
+    pooled = maximum_filter(max_pooled(codes, grid, grid), window)
+    features = np.dstack([spectra, uniform_filter(spectra, window), pooled])
+    features[missing] = np.nan
+    return features[inside]

@@ -1,0 +1,95 @@
+"""`fuse`: one picture from several exposures of a still scene."""
+
+from typing import Any
+
+import numpy as np
+
+from sparselens._arrays import Floats, full_scale_for
+from sparselens._notes import Progress
+from sparselens._runtime import thread_count
+from sparselens.coding import split_frequencies
+from sparselens.coding.convolutional import rough_codes
+from sparselens.imageops.resampling import doubled, halved
+from sparselens.imageops.sampling import Images, named
+from sparselens.imageops.tiles import TiledImage, Window
+from sparselens.io.models import ModelSource
+from sparselens.io.priors import load_filters
+
+_TILE, _MARGIN = 512, 24
+_ALPHA, _WINDOW = 0.03, 2.5
+
+
+def fuse(
+    images: Images,
+    *,
+    model: ModelSource = None,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Merge aligned exposures into a picture between 0 and 1.
+
+    Detail comes from the exposures whose convolutional codes are largest there (Liu et al., 2016).
+    The rest is blended through a pyramid, by how well each is exposed (Mertens et al., 2007).
+    `model` is from `train filters`.
+    """
+    shots = {name: TiledImage(image) for name, image in named(images, "exposure").items()}
+    (first_name, first), *others = shots.items()
+    for name, tiled in others:
+        if tiled.shape != first.shape:
+            raise ValueError(
+                f"{first_name} has shape {first.shape[: first.ndim]}, "
+                f"but {name} has shape {tiled.shape[: tiled.ndim]}"
+            )
+    if not others:
+        raise ValueError(f"fuse needs at least two exposures; got only {first_name}")
+    filters, threads = load_filters(model), thread_count(n_threads)
+    peak = max(float(tiled.stored.max()) / tiled.top for tiled in shots.values())
+    peak = full_scale_for(peak)
+
+    def detail(window: Window) -> Floats:
+        total: Any = 0
+        weights: Any = 0
+        for tiled in shots.values():
+            low, high = split_frequencies(tiled[window] / peak)
+            # Where no exposure has codes, what little detail there is follows the exposure.
+            weight = _activity(high.mean(axis=2), filters, threads) ** 4 + 1e-12 * _quality(low)
+            total, weights = total + weight * high, weights + weight
+        return total / weights
+
+    result = first.by_tiles(detail, _TILE, _MARGIN, progress)
+    everything = (slice(None), slice(None))
+    smalls = [
+        halved(split_frequencies(tiled[everything] / peak, 1.8)[0]) for tiled in shots.values()
+    ]
+    result += doubled(_blended(smalls, [_quality(x) for x in smalls]), first.shape).reshape(
+        result.shape
+    )
+    return np.clip(result, 0, 1, out=result)
+
+
+def _activity(high: Floats, filters: Floats, threads: int) -> Floats:
+    found = rough_codes(high, filters, _ALPHA, 0, threads)
+    sizes = abs(found.codes).sum(axis=1).reshape(found.shape[1:])
+    top, left = (n // 2 for n in filters.shape[1:])
+    centred = sizes[top - 1 + filters.shape[1] % 2 :, left - 1 + filters.shape[2] % 2 :]
+    return split_frequencies(centred, _WINDOW)[0][: len(high), : high.shape[1], None]
+
+
+def _quality(image: Floats) -> Floats:
+    distance = np.mean((image - 0.5) ** 2, axis=2, keepdims=True)
+    return np.exp(-distance / 0.04) * (0.15 + image.std(axis=2, keepdims=True)) + 1e-9
+
+
+def _blended(images: list[Floats], weights: list[Floats]) -> Floats:
+    """Each band of frequencies gets weights as smooth as itself, which leaves no halo."""
+    total = np.sum(weights, axis=0)
+    weights = [weight / total for weight in weights]
+    if min(images[0].shape[:2]) < 4:
+        return np.sum([w * image for w, image in zip(weights, images, strict=True)], axis=0)
+    coarse, shares = (
+        [halved(split_frequencies(x, 1.0)[0]) for x in xs] for xs in (images, weights)
+    )
+    result = doubled(_blended(coarse, shares), total.shape)
+    for weight, image, small in zip(weights, images, coarse, strict=True):
+        result += weight * (image - doubled(small, total.shape))
+    return result

@@ -1,0 +1,146 @@
+"""`enhance` and its training: a well-exposed picture from one that is too dark or too bright."""
+
+from functools import partial
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from sparselens._arrays import Floats, full_scale_for, row_bands
+from sparselens._notes import Progress
+from sparselens._runtime import thread_count
+from sparselens.apps.paired.training import METHODS, fit_to_pieces
+from sparselens.imageops.resampling import interpolated
+from sparselens.imageops.sampling import Images, named
+from sparselens.imageops.tiles import TiledImage, Window
+from sparselens.io.models import ModelSource, choose_model, load_shipped
+from sparselens.learn.coupled_fit import Design, Pairs, stacked
+from sparselens.learn.coupled_model import CoupledModel
+
+_SMALL, _TILE = 384, 512
+_BLURS = (0.006, 0.025, 0.1)
+"""The local means' standard deviations, as shares of the picture's longer side."""
+_PIXELS_A_PICTURE = 40_000
+_THIRDS = np.full(3, 1 / 3, np.float32)
+
+
+def enhance(
+    image: ArrayLike,
+    *,
+    method: str | None = None,
+    model: ModelSource = None,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Map a dark or an overexposed picture, grey or RGB, to a well-exposed one between 0 and 1.
+
+    Without `model`, the picture's brightness picks the shipped one for dark or for bright shots.
+    `method` is as for `spectral`, and the other arguments are those of `denoise`.
+    """
+    tiled, (method, chosen) = TiledImage(image), choose_model(model, "enhance", METHODS, method)
+    tones, threads = _Tones(tiled, "image"), thread_count(n_threads)
+    if chosen is None:
+        shipped = [load_shipped(f"enhance-{name}", CoupledModel) for name in ("dark", "bright")]
+        chosen = min(shipped, key=lambda one: abs(one.about["brightness"] - tones.brightness))
+
+    def work(window: Window) -> Floats:
+        features = tones.features(window)
+        good = chosen.apply(features.reshape(-1, features.shape[2]), 0, method, threads)
+        good = good.reshape(*features.shape[:2], 3)
+        return np.clip(good if tiled.shape[2] == 3 else good.mean(axis=2, keepdims=True), 0, 1)
+
+    return tiled.by_tiles(work, _TILE, 8, progress)
+
+
+def train_enhance(
+    poor: Images,
+    good: Images,
+    *,
+    n_atoms: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> CoupledModel:
+    """Learn from pairs: each poor shot, and in the same order what it should have looked like."""
+    poor, good = named(poor, "poor picture"), named(good, "good picture")
+    if len(poor) != len(good):
+        raise ValueError(f"there are {len(poor)} poor pictures, but {len(good)} good ones")
+    rows, brightness = [], []
+    for (name, shot), (other, wanted) in zip(poor.items(), good.items(), strict=True):
+        tones, target = _Tones(TiledImage(shot), name), _Tones(TiledImage(wanted), other)
+        height, width = tones.tiled.shape[:2]
+        if target.tiled.shape[:2] != (height, width):
+            raise ValueError(
+                f"{name} has shape {np.shape(shot)}, but {other} has shape {np.shape(wanted)}"
+            )
+        step = 1 + int(np.sqrt(height * width / _PIXELS_A_PICTURE))
+        windows = [(band, slice(0, width)) for band in row_bands((height, width))]
+        views = [
+            (tones.features(w)[::step, ::step], target.colours(w)[::step, ::step]) for w in windows
+        ]
+        rows.append([np.concatenate(view) for view in zip(*views, strict=True)])
+        brightness.append(tones.brightness)
+
+    def pairs(index: int, part: int, parts: int) -> Pairs:
+        features, colours = (np.array_split(view, parts)[part] for view in rows[index])
+        return features.reshape(-1, features.shape[2]), colours.reshape(-1, 3)
+
+    parts = -(-4 // len(rows))
+    pieces = [partial(pairs, i, part, parts) for i in range(len(rows)) for part in range(parts)]
+    design = Design(64, 6, 3, n_atoms or 32, 8, 8, whitening=0.3)
+    stage = fit_to_pieces(pieces, design, None, seed, thread_count(n_threads), progress)
+    return stacked([stage], job="enhance", brightness=float(np.mean(brightness)))
+
+
+def _blurring(extent: int, sigma: float) -> Floats:
+    """SciPy's Gaussian filter as a matrix, which is far quicker for so wide a one."""
+    shifts = np.arange(-int(4 * sigma + 0.5), int(4 * sigma + 0.5) + 1)
+    weights = np.exp(-0.5 * (shifts / sigma) ** 2)
+    # Reflection at both ends repeats the picture after twice its length.
+    around = np.bincount(shifts % (2 * extent), weights / weights.sum(), 2 * extent).astype(
+        np.float32
+    )
+    rows = sliding_window_view(np.tile(around, 2), extent)
+    return rows[2 * extent : extent : -1] + rows[1 : extent + 1]
+
+
+class _Tones:
+    """A pixel's colours, beside what the whole picture and its surroundings say of them."""
+
+    def __init__(self, tiled: TiledImage, name: str) -> None:
+        if tiled.shape[2] not in (1, 3):
+            raise ValueError(f"{name} must be grey or RGB; it has {tiled.shape[2]} channels")
+        self.tiled, self.step = tiled, 1 + max(tiled.shape[:2]) // _SMALL
+        self.peak = full_scale_for(float(tiled.stored.max()) / tiled.top)
+        small = self.colours((slice(None, None, self.step),) * 2)
+        self.brightness = float(small.mean())
+        self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01
+        counts = np.bincount(self._level(small).ravel(), minlength=1024)
+        # A level that many pixels share must not open a step in the ranks.
+        smooth = _blurring(1024, max(4, 100 * self.spread)) @ counts.astype(np.float32)
+        self.ranks = (np.cumsum(smooth, dtype=float) / smooth.sum()).astype(np.float32)
+        own = np.moveaxis(self._own(small).reshape(*small.shape[:2], -1, 3) @ _THIRDS, 2, 0).copy()
+        blurs = []
+        for share in _BLURS:
+            down, across = (_blurring(n, share * max(own.shape[1:])) for n in own.shape[1:])
+            blurs.append(down @ own @ across.T)
+        self.around = np.moveaxis(np.concatenate(blurs), 0, 2).copy()
+
+    def colours(self, window: Window) -> Floats:
+        tile = np.clip(self.tiled[window] / self.peak, 0, 1)
+        return np.broadcast_to(tile, (*tile.shape[:2], 3))
+
+    def features(self, window: Window) -> Floats:
+        around: Floats = self.around
+        for axis, span in enumerate(window):
+            around = interpolated(around, np.arange(span.start, span.stop) / self.step, axis)
+        return np.concatenate([self._own(self.colours(window)), around], axis=2)
+
+    def _own(self, colours: Floats) -> Floats:
+        relative = colours / (colours + np.float32(self.brightness + 0.004))
+        standard = np.tanh((colours - np.float32(self.centre)) / np.float32(3 * self.spread))
+        ranks = self.ranks[self._level(colours)]
+        return np.concatenate([ranks, ranks * ranks * ranks, relative, standard], axis=2)
+
+    def _level(self, colours: Floats) -> Floats:
+        return (colours * 1023 + 0.5).astype(np.uint16)

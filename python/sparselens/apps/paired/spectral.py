@@ -1,0 +1,153 @@
+"""`spectral`: many bands from few."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sparselens._arrays import Floats, float_type, row_bands
+from sparselens._notes import Progress
+from sparselens._runtime import thread_count
+from sparselens.apps.paired.bands import require_same_wavelengths, with_neighbours
+from sparselens.apps.paired.training import METHODS
+from sparselens.io.models import ModelSource, choose_model
+from sparselens.io.picture import Picture, Rows, as_cube
+from sparselens.learn.coupled_model import CoupledModel
+
+_SENT_VALUES = 1 << 23
+_OTHER_UNITS = 50
+"""A cube this many times brighter or darker than the training cubes must be in other units."""
+
+
+def spectral(
+    cube: ArrayLike | Picture,
+    model: ModelSource,
+    *,
+    wavelengths: ArrayLike | None = None,
+    method: str | None = None,
+    reduce: bool = False,
+    progress: Progress | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """The full spectrum of each pixel of a cube of few bands, in the cube's own units.
+
+    Parameters
+    ----------
+    cube : array_like of shape (height, width, bands), or a Picture
+        NaN and masked values are no-data. A pixel's other bands stand in for those that it lacks,
+        or that are dead; a pixel with none is NaN.
+    model : CoupledModel or path of a model file
+        From `train_spectral`.
+    wavelengths : array_like, optional
+        Of the cube's bands, in nm or µm. They are checked against the model's.
+    method : {"default", "sparse"}, optional
+        Anchored regression, or sparse coding.
+    reduce : bool
+        Go the other way: give the few bands that the model's sensor would see of a full cube.
+    """
+    source = as_cube(cube, "the cube", wavelengths)
+    rows = spectral_rows(source, model, method, reduce, progress, thread_count(n_threads))[0]
+    typed = Rows(rows.shape, np.dtype(float_type(source.stored)), rows.bands)
+    return typed.whole().reshape(rows.shape)
+
+
+def spectral_rows(
+    cube: Picture,
+    source: ModelSource,
+    method: str | None,
+    reduce: bool,
+    progress: Progress | None,
+    threads: int,
+    each: Callable[..., Iterator[Floats]] | None = None,
+) -> tuple[Rows, Floats | None]:
+    """The result as a stream, and its wavelengths. `each` maps over parts, on other machines."""
+    method, model = choose_model(source, "spectral", METHODS, method)
+    if model is None:
+        raise ValueError("spectral needs a model; make one with `train spectral`")
+    about = model.about
+    taken, given = ("many", "few") if reduce else ("few", "many")
+    if cube.shape[2] != about[taken]:
+        raise ValueError(
+            f"the cube has {cube.shape[2]} bands, but the model maps {about['few']} bands "
+            f"to {about['many']}"
+        )
+    require_same_wavelengths(cube.wavelengths, "the cube", about[f"{taken}_at"], "the model")
+    shape = (*cube.shape[:2], about[given])
+    dead = None if reduce else _dead_bands(cube.spectra(), about)
+
+    def bands() -> Iterator[Floats]:
+        parts = row_bands(shape, _SENT_VALUES) if each and not reduce else row_bands(shape)
+        results: Iterator[Floats]
+        if reduce:
+            results = (few_bands(cube.rows(rows), about) for rows in parts)
+        else:
+            work = partial(_many_bands, dead=dead, model=model, method=method, threads=threads)
+            results = (each or map)(work, map(cube.with_margin, parts))
+        for rows, result in zip(parts, results, strict=True):
+            yield result
+            if progress and rows.stop - rows.start < shape[0]:
+                progress(rows.stop, shape[0])
+
+    centres = None if about[f"{given}_at"] is None else np.array(about[f"{given}_at"])
+    return Rows(shape, np.dtype(np.float32), bands()), centres
+
+
+def few_bands(many: Floats, about: dict[str, Any]) -> Floats:
+    if about["every"]:
+        return many[..., :: about["every"]]
+    present = np.delete(np.arange(many.shape[2]), about["absent"])
+    return many[..., present] @ np.array(about["responses"], np.float32).T[present]
+
+
+def _dead_bands(sample: Floats, about: dict[str, Any]) -> Floats:
+    """Those that are constant here, though others are not, and that varied in training."""
+    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    spread = np.sqrt(np.diag(about["covariance"]))
+    size, usual = np.fmax.reduce(np.abs([low, high]), None), np.max(np.abs(about["mean"]) + spread)
+    if size > 0 and not 1 / _OTHER_UNITS < size / (usual or 1) < _OTHER_UNITS:
+        raise ValueError(
+            f"the cube's values reach {size:.3g}, but the model's were about {usual:.3g}; "
+            "give both in the same units"
+        )
+    return (low == high) & (spread > 0) & (np.count_nonzero(low < high) > len(low) / 2)
+
+
+def _many_bands(
+    part: tuple[Floats, slice], dead: Any, model: CoupledModel, method: str, threads: int
+) -> Floats:
+    (given, inside), about = part, model.about
+    few = _imputed(np.where(dead, np.nan, given) if dead.any() else given.copy(), about)
+    rows = with_neighbours(few)[inside]
+    empty = np.isnan(rows[..., 0])
+    rows[empty] = 0
+    many = model.apply(rows.reshape(-1, rows.shape[2]), 0, method, threads).reshape(
+        *empty.shape, -1
+    )
+    many[empty] = many[..., about["absent"]] = np.nan
+    if about["every"]:
+        many[..., :: about["every"]] = given[inside]
+    return many
+
+
+def _imputed(few: Floats, about: dict[str, Any]) -> Floats:
+    """Missing bands take their Gaussian expectation, given those that the pixel has."""
+    spectra = few.reshape(-1, few.shape[2])
+    missing = np.isnan(spectra)
+    if not missing.any():
+        return few
+    partly = np.flatnonzero(missing.any(axis=1) & ~missing.all(axis=1))
+    if not len(partly):
+        return few
+    mean, covariance = np.array(about["mean"]), np.array(about["covariance"])
+    covariance += (1e-7 * np.trace(covariance) / len(mean) + 1e-30) * np.eye(len(mean))
+    precision = np.linalg.inv(covariance)
+    patterns = np.packbits(missing[partly], axis=1)
+    kinds = np.unique(patterns.view(f"V{patterns.shape[1]}").ravel(), return_inverse=True)[1]
+    for pixels in np.split(partly[np.argsort(kinds)], np.cumsum(np.bincount(kinds))[:-1]):
+        lost = missing[pixels[0]]
+        weights = np.linalg.solve(precision[np.ix_(lost, lost)], precision[np.ix_(lost, ~lost)])
+        known = spectra[np.ix_(pixels, ~lost)] - mean[~lost]
+        spectra[np.ix_(pixels, lost)] = mean[lost] - known @ weights.T
+    return spectra.reshape(few.shape)

@@ -1,0 +1,1 @@
+"""Jobs that undo a known operator, with a prior: denoise, inpaint, deblur, demosaic, restore."""

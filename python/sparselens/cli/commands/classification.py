@@ -1,0 +1,129 @@
+"""`classify` and `train classify`."""
+
+import csv
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sparselens.cli.options import Seed, Threads, Variable
+from sparselens.cli.runner.batch import Batch, over_files
+from sparselens.cli.runner.folders import plot_beside, protect
+from sparselens.cli.runner.progress import showing_progress
+from sparselens.cli.runner.training import Credit, ModelOutput, training_files, write_model
+
+
+@over_files
+def classify(
+    batch: Batch,
+    images: Annotated[list[Path], Argument(help="Pictures or cubes, or folders of them.")],
+    model: Annotated[Path, Option(help="From `train classify`.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="With a model of pixels: the map of labels.")
+    ] = None,
+    variable: Variable = None,
+) -> None:
+    """Print path,label as CSV; or label the pixels of a cube."""
+    import sparselens as sl
+    from sparselens.apps.classify.pictures import classifier
+    from sparselens.io.images import files_in, write_labels
+    from sparselens.io.tasks import Task
+
+    loaded, files = sl.load(model), files_in(images)
+    label_of, of_pixels = classifier(loaded, batch.threads or 0), loaded.about["method"] == "pixels"
+    if of_pixels != (output is not None) or (of_pixels and len(files) > 1):
+        raise ValueError("a model of pixels takes one cube and -o; a model of pictures takes no -o")
+    table = csv.writer(sys.stdout, lineterminator="\n")
+
+    def label_pixels(task: Task, progress: Any) -> None:
+        picture = sl.io.read_picture(task.source, variable)
+        write_labels(task.target, label_of(picture), picture)
+
+    def label_picture(task: Task, progress: Any) -> Any:
+        return label_of(sl.io.read_image(task.source, variable))
+
+    def show(task: Task, label: str) -> None:
+        table.writerow(map(_as_text, [str(task.source), label]))
+
+    if output is None:
+        return batch.show_each(files, Task, label_picture, show)
+    protect(output, *files, model)
+    batch.write_each(files, lambda file: Task(file, output), label_pixels)
+
+
+def train(
+    source: Annotated[Path, Argument(help="A folder with one subfolder a class; or a cube.")],
+    output: ModelOutput,
+    method: Annotated[str | None, Option(help="sparse, or cnn, which needs PyTorch.")] = None,
+    network: Annotated[
+        str | None, Option(help="cnn: a name on the Hugging Face Hub, or a folder.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(help="For a cube: each pixel's class as a number, or 0 for none.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Where to draw the confusion. By default, beside the output.")
+    ] = None,
+    variable: Variable = None,
+    credit: Credit = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Learn a model for `classify`, and report its held-out accuracy."""
+    import sparselens as sl
+    from sparselens.io.figures import draw_confusion
+    from sparselens.io.images import read_array
+
+    plot = plot_beside(output, "confusion", plot)
+    if labels is not None:
+        if method == "cnn" or network:
+            raise ValueError("the pixels of a cube are labelled by sparse features alone")
+        for target in (output, plot):
+            protect(target, source, labels)
+        cube = sl.io.read_picture(source, variable)
+        model = sl.train_pixels(cube, read_array(labels), seed=seed, n_threads=threads)
+    else:
+        folders = [
+            f
+            for f in sorted(source.iterdir())
+            if f.is_dir() and f.name[0] != "." and f.name != "__MACOSX"
+        ]
+        classes = {f.name: _Files(training_files([f], output), variable) for f in folders}
+        protect(plot, *(Path(name) for files in classes.values() for name in files))
+        with showing_progress("Features") as progress:
+            model = sl.train_classify(
+                classes,
+                method=method,
+                network=network,
+                seed=seed,
+                progress=progress,
+                n_threads=threads,
+            )
+    write_model(model, output, False, credit)
+    draw_confusion(plot, model.about["confusion"], model.about["classes"])
+    print(f"Held-out accuracy {model.history['accuracy'][0]:.1%}; the confusion is in {plot}")
+
+
+class _Files(Mapping[str, Any]):
+    """Reads each picture when it is asked for."""
+
+    def __init__(self, files: list[Path], variable: str | None) -> None:
+        self.names, self.variable = list(map(str, files)), variable
+
+    def __getitem__(self, name: str) -> Any:
+        from sparselens.io.images import read_image
+
+        return read_image(name, self.variable)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,100 @@
+"""`spectral` and `demosaic`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from sparselens.cli.commands.restoration import PriorFile
+from sparselens.cli.options import Format, Output, Variable, Wavelengths
+from sparselens.cli.runner.batch import Batch, over_files
+from sparselens.cli.runner.folders import write_like
+
+if TYPE_CHECKING:
+    from sparselens.io.tasks import Task
+
+_LARGE_BYTES = 8 << 20
+
+PairMethod = Annotated[
+    str | None, Option("--method", help="default, which is anchored regression, or sparse.")
+]
+
+
+@over_files
+def spectral(
+    batch: Batch,
+    cube: Annotated[Path, Argument(help="A cube of few bands, or a folder of them.")],
+    model: Annotated[Path, Option(help="From `train spectral`.")],
+    output: Output,
+    method: PairMethod = None,
+    reduce: Annotated[
+        bool, Option("--reduce", help="Go the other way, from a full cube to the few bands.")
+    ] = False,
+    variable: Variable = None,
+    wavelengths: Wavelengths = None,
+    extension: Format = None,
+) -> None:
+    """Recover many bands from few."""
+    from sparselens.apps.paired.bands import in_nanometres
+    from sparselens.apps.paired.spectral import spectral_rows
+    from sparselens.apps.paired.training import METHODS
+    from sparselens.io.images import files_in, files_read, read_picture, write_rows
+    from sparselens.io.models import choose_model
+    from sparselens.io.picture import as_cube
+    from sparselens.io.settings import wavelengths_from, with_wavelengths
+
+    loaded = choose_model(model, "spectral", METHODS, method)[1]
+    threads, each = batch.threads or 0, None
+    centres_for = wavelengths_from(wavelengths)
+    if cluster := batch.cluster:
+        sizes = [sum(part.stat().st_size for part in files_read(f)) for f in files_in([cube])]
+        if len(sizes) == 1 or max(sizes) > _LARGE_BYTES:
+            # The workers share each cube by its rows, and none of them holds it whole.
+            batch, each = replace(batch, cluster=None), cluster.map
+
+    def job(task: "Task", progress: Any) -> None:
+        picture = with_wavelengths(read_picture(task.source, variable), centres_for)
+        source = as_cube(picture, str(task.source))
+        rows, centres = spectral_rows(source, loaded, method, reduce, progress, threads, each)
+        # The header's unit of wavelength is the input's.
+        if centres is not None and picture.wavelengths is not None:
+            centres = in_nanometres(centres) / (1000 if picture.wavelengths.max() < 100 else 1)
+        like = picture.for_bands(centres)
+        if loaded.about["absent"] or not loaded.about["every"]:
+            like = like.as_floats()
+        write_rows(task.target, rows, like, counts=True)
+
+    batch.for_each_image(cube, job)
+
+
+@over_files
+def demosaic(
+    batch: Batch,
+    image: Annotated[Path, Argument(help="A raw mosaic, or a folder of them.")],
+    output: Output,
+    size: Annotated[int, Option(help="The side of the mosaic's tile, such as 4 or 5.")] = 5,
+    model: PriorFile = None,
+    variable: Variable = None,
+    wavelengths: Wavelengths = None,
+    extension: Annotated[
+        str | None, Option("--format", help="For a folder, the outputs' extension. By default tif.")
+    ] = None,
+) -> None:
+    """Recover the cube behind a snapshot spectral mosaic."""
+    import sparselens as sl
+    from sparselens.io.images import values_of
+    from sparselens.io.settings import wavelengths_from
+
+    loaded, threads = sl.load(model) if model else None, batch.threads
+    centres = wavelengths_from(wavelengths)(size**2)
+    if centres is not None and len(centres) != size**2:
+        raise ValueError(f"there are {len(centres)} wavelengths for {size**2} bands")
+
+    def job(task: "Task", progress: Any) -> None:
+        picture = sl.io.read_picture(task.source, variable)
+        mosaic = values_of(picture, task.source)
+        cube = sl.demosaic(mosaic, size, model=loaded, progress=progress, n_threads=threads)
+        write_like(task.target, cube, picture.for_bands(centres))
+
+    batch.for_each_image(image, job, extension="tif")

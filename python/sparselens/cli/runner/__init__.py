@@ -1,0 +1,1 @@
+"""What commands share as they run: folders, the journal, checkpoints, progress and interrupts."""

@@ -1,0 +1,155 @@
+"""Run a job on one file or on each file of a folder, here or on a cluster."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from sparselens._notes import Progress
+from sparselens.cli.options import Threads
+from sparselens.cli.runner.folders import outputs_for, write_like
+from sparselens.cli.runner.loop import Failures, run_each
+
+if TYPE_CHECKING:
+    from sparselens._arrays import Floats
+    from sparselens.distributed.cluster import Cluster
+    from sparselens.io.tasks import Job, Task
+
+TaskOf = Callable[[Path], "Task"]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler's, as HOST:PORT. By default, this machine."),
+]
+
+
+def over_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command ``--threads`` and ``--scheduler``, in place of its first parameter."""
+
+    @wraps(command)
+    def with_batch(threads: int | None, scheduler: str | None, **options: Any) -> None:
+        with ExitStack() as stack:
+            cluster = None
+            if scheduler is not None:
+                from sparselens.distributed.cluster import connect
+
+                # A worker already runs a task on each of its cores.
+                cluster, threads = stack.enter_context(connect(scheduler)), threads or 1
+            command(Batch(command.__name__, options, threads, cluster), **options)
+
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in [("threads", Threads), ("scheduler", Scheduler)]
+    ]
+    own = list(inspect.signature(command).parameters.values())[1:]
+    with_batch.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    with_batch.__annotations__ = {one.name: one.annotation for one in own + added}
+    return with_batch
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A job may go to another machine, so it must not refer to this, or to any file of its own."""
+
+    command: str
+    options: dict[str, Any]
+    threads: int | None
+    cluster: "Cluster | None"
+
+    def improve_each(
+        self, source: Path, improve: Callable[..., "Floats"], keeps_units: bool = True
+    ) -> None:
+        """Apply `improve_file` to each picture."""
+        variable = self.options["variable"]
+        self.for_each_image(
+            source, partial(improve_file, improve, variable, keeps_units=keeps_units)
+        )
+
+    def for_each_image(
+        self,
+        source: Path,
+        job: "Job",
+        partners: list[Path] | None = None,
+        extension: str | None = None,
+        extra: Path | None = None,
+    ) -> None:
+        """Run a job whose target is a picture. `extension` is a folder's default one.
+
+        Each file's partner is the one of `partners` that has its name.
+        """
+        from sparselens.io.images import check_writable, files_in, images_in, partner_of
+        from sparselens.io.tasks import Task
+
+        extension = self.options["extension"] or (extension if source.is_dir() else None)
+        others = files_in([path for path in self._paths() if path not in (source, extra)])
+        targets = outputs_for(source, images_in, self.options["output"], extension, others)
+        for target in targets.values():
+            check_writable(target)
+
+        def task_of(file: Path) -> Task:
+            return Task(
+                file, targets[file], partner_of(file, partners) if partners else None, extra
+            )
+
+        self.write_each(list(targets), task_of, job)
+
+    def write_each(self, files: Sequence[Path], task_of: TaskOf, job: "Job") -> None:
+        """Run a job that writes files. A folder that was stopped goes on where it was."""
+        from sparselens.cli.runner.journal import Journal
+
+        if len(files) == 1:
+            return self.show_each(files, task_of, job, lambda task, result: None)
+        settings = repr([self.command, sorted(self.options.items())])
+        journal = Journal(self.options["output"], settings, filter(Path.is_file, self._paths()))
+        with Failures() as failures:
+            tasks = journal.pending(_tasks(files, task_of, failures))
+            run_each(
+                job, tasks, len(files), self.cluster, failures, lambda task, _: journal.add(task)
+            )
+        journal.discard()
+
+    def show_each(
+        self,
+        files: Sequence[Path],
+        task_of: TaskOf,
+        job: "Job",
+        show: Callable[["Task", Any], None],
+    ) -> None:
+        """Run a job, and give `show` each task and its result, in order."""
+        with Failures() as failures:
+            run_each(
+                job, _tasks(files, task_of, failures), len(files), self.cluster, failures, show
+            )
+
+    def _paths(self) -> list[Path]:
+        """The files and folders that the command reads."""
+        paths = [value for name, value in self.options.items() if name != "output"]
+        return [path for path in paths if isinstance(path, Path)]
+
+
+def improve_file(
+    improve: Callable[..., "Floats"],
+    variable: str | None,
+    task: "Task",
+    progress: Progress | None,
+    keeps_units: bool = True,
+) -> None:
+    """Write ``improve(values, progress=progress)`` of a picture, keeping what else it had."""
+    from sparselens.io.images import read_picture, values_of
+
+    picture = read_picture(task.source, variable)
+    result = improve(values_of(picture, task.source), progress=progress)
+    like = picture.for_grid(len(result) / len(picture.stored))
+    write_like(task.target, result, like if keeps_units else like.for_display())
+
+
+def _tasks(files: Sequence[Path], task_of: TaskOf, failures: Failures) -> list["Task"]:
+    tasks = []
+    for file in files:
+        with failures.of(file):
+            tasks.append(task_of(file))
+    return tasks

@@ -1,0 +1,1 @@
+"""Noise models, and how to measure noise."""

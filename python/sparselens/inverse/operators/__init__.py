@@ -1,0 +1,1 @@
+"""Operators: what a measurement does to a picture."""

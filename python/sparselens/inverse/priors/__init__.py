@@ -1,0 +1,1 @@
+"""Priors: what pictures look like, in the form of denoisers."""

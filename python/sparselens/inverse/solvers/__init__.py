@@ -1,0 +1,1 @@
+"""The solvers. They know operators, noise models and priors only by their protocols."""
