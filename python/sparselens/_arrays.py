@@ -141,7 +141,10 @@ def as_number(value: float | None, name: str) -> float | None:
     return value
 
 
-def as_count(value: int, name: str) -> int:
+def as_count(value: int, name: str, least: int = 0, most: int | None = None) -> int:
     if not isinstance(value, int | np.integer) or not 0 <= value < 2**63:
         raise ValueError(f"{name} must be a whole number and not negative; got {value!r}")
+    if not least <= value <= (most or value):
+        span = f"from {least} to {most}" if most else f"at least {least}"
+        raise ValueError(f"{name} must be {span}; got {value}")
     return int(value)

@@ -15,7 +15,7 @@ import numpy as np
 
 from sparselens._arrays import Array
 
-_LAYOUT = 2
+_LAYOUT = 3
 """Raise this whenever a cached computation changes."""
 _MOST_BYTES = 2 << 30
 _Record = TypeVar("_Record")

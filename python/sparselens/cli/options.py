@@ -1,6 +1,9 @@
 """Options that several commands share, and how a command fails."""
 
 import sys
+from collections.abc import Callable
+from functools import update_wrapper
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,7 +43,9 @@ Threads = Annotated[
 Format = Annotated[
     str | None,
     Option(
-        "--format", help="For a folder, the outputs' extension. By default each input's, or png."
+        "--format",
+        help="For a folder, the outputs' extension. By default each input's, or png; for new cubes "
+        "and volumes, tif.",
     ),
 ]
 
@@ -66,3 +71,15 @@ def read_optics(camera: Path | None, matrix: Path | None) -> "Camera | Response"
     from sparselens.lightfield.cameras import optics_of
 
     return optics_of(camera, None if matrix is None else read_array(matrix))
+
+
+def with_options(
+    wrapper: Callable[..., None], command: Callable[..., None], shared: type
+) -> Callable[..., None]:
+    """Give `wrapper` the parameters of `command` but its first, and the fields of `shared`."""
+    own = list(signature(command).parameters.values())[1:]
+    own += [one.replace(kind=one.KEYWORD_ONLY) for one in signature(shared).parameters.values()]
+    update_wrapper(wrapper, command)
+    wrapper.__signature__ = Signature(own)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {one.name: one.annotation for one in own}
+    return wrapper

@@ -65,14 +65,8 @@ def train(
         loss.backward()
         optimiser.param_groups[0]["lr"] = _RATE * min(1, (step + 1) / 50) * (1 - step / n_iter)
         optimiser.step()
-        gains.append(
-            float(
-                10
-                * torch.log10(
-                    missing.square().mean() / ((found - missing).square().mean() + 1e-12) + 1e-12
-                ).detach()
-            )
-        )
+        before, after = missing.square().mean(), (found - missing).square().mean().detach()
+        gains.append(float(10 * torch.log10(before / (after + 1e-12) + 1e-12)))
         if progress:
             progress(step + 1, n_iter)
     return [w.detach().numpy() for w in weights], gains

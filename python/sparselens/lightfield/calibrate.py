@@ -9,6 +9,10 @@ from sparselens._arrays import Floats, as_image
 from sparselens._runtime import thread_count
 from sparselens.lightfield.cameras import CameraSource
 from sparselens.lightfield.grid import find_grid
+from sparselens.lightfield.instrument import instrument_of
+from sparselens.lightfield.picture import fitted_to_picture
+from sparselens.lightfield.rectify import mean_of
+from sparselens.lightfield.stack import fitted_to_stack
 from sparselens.optics import Calibration, Fit
 
 
@@ -57,11 +61,6 @@ def fit_instrument(
     camera: CameraSource, grid: Calibration | None, sample: Floats | None, threads: int
 ) -> Fit:
     """A microscope's sample is taken as a volume, unless it lies flat in the focal plane."""
-    from sparselens.lightfield.instrument import instrument_of
-    from sparselens.lightfield.picture import fitted_to_picture
-    from sparselens.lightfield.rectify import mean_of
-    from sparselens.lightfield.stack import fitted_to_stack
-
     instrument = instrument_of(camera, grid)
     if sample is None or not instrument.shows_detail(sample):
         return instrument.white_fit(None, with_far=True)

@@ -15,10 +15,12 @@ from sparselens.lightfield.fit.white import refit_white
 from sparselens.lightfield.flat.depth_map import DepthMap, find_depths
 from sparselens.lightfield.flat.in_focus import InFocus
 from sparselens.lightfield.flat.methods import Method
+from sparselens.lightfield.flat.surface import recover_surface
 from sparselens.lightfield.flat.weights import Weighting, frame_noise, weighting_of
 from sparselens.lightfield.focus import light_range
 from sparselens.lightfield.instrument import Instrument, Result, remembered
 from sparselens.lightfield.rectify import CaptureWarning, LightField, as_sensor, has_faults, mean_of
+from sparselens.lightfield.volume.recover import recover_projection
 from sparselens.optics import Camera, Fit
 
 _NEAR_FOCUS = 0.45
@@ -54,13 +56,14 @@ def recover_picture(
     if depths and _is_deep(depths):
         # Under a microscope, specimens are transparent.
         is_opaque = method.name == "default" and not instrument.drawn.objective
-        if is_opaque and (result := job.on_surface(fit, depths)):
+        if is_opaque and (result := job.deep(fit, partial(recover_surface, depths=depths))):
             return result
         span = light_range(views, fit.camera) or (0.0, 0.0)
         if instrument.drawn.objective:
             _say_where_the_light_is(fit.camera, span)
-        if method.name == "default":
-            return job.projected(fit, span)
+        projection = partial(recover_projection, span=span)
+        if method.name == "default" and (result := job.deep(fit, projection)):
+            return result
     refitted = job.fitted_to_scene(fit, depths)
     if solve is None or _needs_weights(refitted) or not job.grey.valid.all():
         solve = job.in_focus(refitted)
@@ -148,19 +151,8 @@ class _Picture:
             unexplained = solve.left / (deviation(self.light, 0) + 1e-30)
         return Result(solve.finish(is_doubtful=is_doubtful), fit, unexplained)
 
-    def on_surface(self, fit: Fit, depths: DepthMap) -> Result | None:
-        from sparselens.lightfield.flat.surface import recover_surface
-
-        return self._deep(fit, partial(recover_surface, depths=depths))
-
-    def projected(self, fit: Fit, span: tuple[float, float]) -> Result:
-        from sparselens.lightfield.volume.recover import recover_projection
-
-        result = self._deep(fit, partial(recover_projection, span=span))
-        assert result
-        return result
-
-    def _deep(self, fit: Fit, recover: Callable[..., tuple[Floats, float] | None]) -> Result | None:
+    def deep(self, fit: Fit, recover: Callable[..., tuple[Floats, float] | None]) -> Result | None:
+        """Each channel by `recover`, or None if that cannot explain one."""
         prior, each = load_prior(threads=self.threads), []
         for field in self.light_fields:
             views = self.instrument.views(field, fit)

@@ -20,13 +20,16 @@ from sparselens.lightfield.cameras import (
     require_superpixels,
     response_of,
 )
+from sparselens.lightfield.cube import recover_cube
 from sparselens.lightfield.flat.in_focus import InFocus
 from sparselens.lightfield.flat.methods import Method, choose_method
 from sparselens.lightfield.grid import calibration_of
 from sparselens.lightfield.instrument import Instrument, Result, instrument_of
 from sparselens.lightfield.picture import recover_picture
 from sparselens.lightfield.rectify import mean_of
+from sparselens.lightfield.stack import fitted_to_stack, recover_stack
 from sparselens.lightfield.volume.likelihood import Views
+from sparselens.lightfield.volume.recover import recover_volume
 from sparselens.lightfield.volume.system import VOLUME_METHODS, layers_of
 from sparselens.optics import Calibration, Camera, Response
 from sparselens.optics.psf import Layer
@@ -113,8 +116,8 @@ class Reconstructor:
     def __post_init__(self) -> None:
         if self.iterations is not None and self.depths is None:
             raise ValueError("iterations are for a volume; give depths, or leave them out")
-        if self.iterations is not None and as_count(self.iterations, "iterations") < 1:
-            raise ValueError(f"iterations must be at least 1; got {self.iterations}")
+        if self.iterations is not None:
+            as_count(self.iterations, "iterations", 1)
         if not self.layers:
             method = choose_method(self.method, self.model, response_of(self._optics))
             object.__setattr__(self, "_method", method)
@@ -156,8 +159,6 @@ class Reconstructor:
 
         None if the frame has no detail to tell by.
         """
-        from sparselens.lightfield.stack import fitted_to_stack
-
         if isinstance(self._optics, Response) or (
             self.instrument.saved and self.instrument.saved.scene
         ):
@@ -183,10 +184,6 @@ class Reconstructor:
         return self.instrument.camera
 
     def _stack(self, frame: Floats, threads: int, progress: Progress | None) -> Result:
-        from sparselens.lightfield.cube import recover_cube
-        from sparselens.lightfield.stack import recover_stack
-        from sparselens.lightfield.volume.recover import recover_volume
-
         if frame.shape[2:] not in ((), (1,)):
             option = "a camera with filters" if self.depths is None else "depths"
             raise ValueError(

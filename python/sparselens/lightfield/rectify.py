@@ -87,9 +87,7 @@ class Rectifier:
         return map_coordinates(plane, self.places, order=order, mode="nearest")
 
 
-@lru_cache(maxsize=2)
-def rectifier_of(calibration: Calibration, side: int, step: float = 1.0) -> Rectifier:
-    return Rectifier(calibration, side, step)
+rectifier_of = lru_cache(maxsize=2)(Rectifier)
 
 
 def of_rectified(plane: Floats, side: int) -> LightField:

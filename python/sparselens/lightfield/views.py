@@ -55,8 +55,7 @@ def views(
 def sub_apertures(
     frame: ArrayLike, calibration: Calibration | None, camera: CameraSource, count: int
 ) -> SubApertures:
-    if not 1 <= as_count(count, "count") <= 101:
-        raise ValueError(f"count must be from 1 to 101; got {count}")
+    as_count(count, "count", 1, 101)
     if calibration and calibration.fit and camera is None:
         camera = calibration.fit.drawn
     if calibration is None or calibration.is_rectified:

@@ -100,7 +100,7 @@ def choose_upscaler(
     scale: int, method: str | None, source: ModelSource
 ) -> tuple[str, Model | None]:
     method, model = choose_model(source, "upscale", METHODS, method)
-    _check_scale(scale)
+    as_count(scale, "scale", 2, _MOST_SCALE)
     if method == "convolutional":
         return method, model or load_shipped("filters", LearnedFilters)
     if model is not None and model.about["scale"] != scale:
@@ -138,7 +138,7 @@ def train_upscale(
         raise ValueError(f"sizes must be at least two odd numbers; got {sizes}")
     if (n_atoms if is_network else n_iter) is not None:
         raise ValueError("atoms are for the default method, and iterations for srcnn")
-    _check_scale(scale)
+    as_count(scale, "scale", 2, _MOST_SCALE)
     threads, windows = thread_count(n_threads), Windows(scale)
     truths = _varied([luma(p) for p in training_pictures(images, 12 * scale)], scale, seed)
     estimates = [zoomed(zoomed(truth, 1 / scale), scale) for truth in truths]
@@ -164,11 +164,6 @@ def train_upscale(
         part = within(progress, stage, _STAGES)
         stages.append(fit_to_pieces(pieces, design, view, seed + stage, threads, part))
     return stacked(stages, job="upscale", scale=int(scale))
-
-
-def _check_scale(scale: int) -> None:
-    if not 2 <= as_count(scale, "scale") <= _MOST_SCALE:
-        raise ValueError(f"scale must be from 2 to {_MOST_SCALE}; got {scale}")
 
 
 def _enlarge(plane: Floats, model: CoupledModel, method: str, threads: int) -> Floats:

@@ -31,8 +31,7 @@ def demosaic(
     The measured values stay as they are. The other arguments are those of `denoise`.
     """
     tiled, prior = TiledImage(image), load_prior(None, model, thread_count(n_threads))
-    if not 2 <= as_count(size, "size") <= _MOST_SIZE:
-        raise ValueError(f"size must be from 2 to {_MOST_SIZE}; got {size}")
+    as_count(size, "size", 2, _MOST_SIZE)
     if tiled.shape[2] != 1 or min(tiled.shape[:2]) < size:
         raise ValueError(
             f"a mosaic has one channel and at least {size}x{size} pixels; got {np.shape(image)}"

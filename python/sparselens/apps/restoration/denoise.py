@@ -50,9 +50,8 @@ def denoise(
     tiled = TiledImage(image)
     tiled.check_sigma(sigma)
     prior = load_prior(method, model, thread_count(n_threads), stride=1)
-    if passes is not None and as_count(passes, "passes") < 1:
-        raise ValueError("passes must be at least 1; got 0")
-    turns = range(passes or (_PASSES if method in (None, "default") else 1))
+    usual = _PASSES if method in (None, "default") else 1
+    turns = range(usual if passes is None else as_count(passes, "passes", 1))
     gains = _band_gains(tiled) if sigma is None else np.ones(1, np.float32)
     sigmas = _noise_of_planes(tiled, gains) if sigma is None else np.full(tiled.shape[2], sigma)
     overall = float(np.sqrt(np.mean(sigmas**2)))

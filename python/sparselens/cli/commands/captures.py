@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.options import CameraFile, Format, Output, Threads, Variable
-from sparselens.cli.runner.batch import Batch, over_files
+import sparselens as sl
+from sparselens._notes import collecting_notes, note
+from sparselens.cli.options import CameraFile, Output, Threads, Variable
+from sparselens.cli.runner.batch import Batch, over_pictures
 from sparselens.cli.runner.folders import plot_beside, protect
 
 if TYPE_CHECKING:
@@ -50,13 +52,10 @@ def calibrate(
     as_json: Annotated[bool, Option("--json", help="Print the figures, and every centre.")] = False,
 ) -> None:
     """Measure the grid of lenslets, and with a camera fit its optics."""
-    import sparselens as sl
-    from sparselens._notes import collecting_notes, note
     from sparselens.io.plots import draw_calibration
 
     plot = plot_beside(output, "grid" if white else "fit", plot)
-    for target in (output, plot):
-        protect(target, white, dark, camera, sample)
+    protect((output, plot), white, dark, camera, sample)
     lit, unlit, scene = (
         sl.io.read_image(path, variable) if path else None for path in (white, dark, sample)
     )
@@ -100,7 +99,7 @@ def describe(fit: "Fit") -> str:
     return f"The optics {found}:\n{fit}"
 
 
-@over_files
+@over_pictures
 def views(
     batch: Batch,
     frame: Frame,
@@ -111,12 +110,10 @@ def views(
     camera: CameraFile = None,
     count: Annotated[int, Option(help="Views across the aperture.")] = 9,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Write the views through the aperture side by side, or to .npy as one array."""
     import numpy as np
 
-    import sparselens as sl
     from sparselens.io.volumes import write_volume
     from sparselens.lightfield.cameras import camera_of
 
@@ -134,7 +131,7 @@ def views(
     batch.for_each_image(frame, job)
 
 
-@over_files
+@over_pictures
 def refocus(
     batch: Batch,
     frame: Frame,
@@ -155,12 +152,10 @@ def refocus(
         Path | None, Option(help="Write the depth map too. A PNG spans the planes in grey.")
     ] = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Make a focal stack and a depth map, by shifting and adding the views."""
     import numpy as np
 
-    import sparselens as sl
     from sparselens.io.images import check_writable
     from sparselens.io.volumes import write_volume
     from sparselens.lightfield.cameras import camera_of
@@ -171,7 +166,7 @@ def refocus(
     if depth_map and (frame.is_dir() or depth_map.resolve() == output.resolve()):
         raise ValueError("--depth-map is for one frame, and needs a file of its own")
     if depth_map:
-        protect(depth_map, frame, white, dark, calibration, camera)
+        protect([depth_map], frame, white, dark, calibration, camera)
         check_writable(depth_map)
 
     def job(task: "Task", progress: Any) -> None:
@@ -193,18 +188,15 @@ def refocus(
 
 def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
     """A raw frame may be any share as bright as its white frame, so a PNG spans what is there."""
-    from sparselens.io.images import write_image
-
-    write_image(target, picture, like=like, full_scale=max(float(picture.max()), 1e-30))
+    sl.io.write_image(target, picture, like=like, full_scale=max(float(picture.max()), 1e-30))
 
 
 def read_calibration(
     white: Path | None, dark: Path | None, file: Path | None, variable: str | None
 ) -> "Calibration | None":
-    from sparselens.io.images import read_image
     from sparselens.lightfield.grid import calibration_of
 
-    frames = [None if path is None else read_image(path, variable) for path in (white, dark)]
+    frames = [None if path is None else sl.io.read_image(path, variable) for path in (white, dark)]
     return calibration_of(frames[0], frames[1], file)
 
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.options import Seed, Threads, Variable
+import sparselens as sl
+from sparselens.cli.options import Seed, Variable
 from sparselens.cli.runner.batch import Batch, over_files
-from sparselens.cli.runner.folders import plot_beside, protect
-from sparselens.cli.runner.progress import showing_progress
-from sparselens.cli.runner.training import Credit, ModelOutput, training_files, write_model
+from sparselens.cli.runner.folders import input_files, plot_beside, protect
+from sparselens.cli.runner.training import Training, trains
 
 
 @over_files
@@ -26,7 +26,6 @@ def classify(
     variable: Variable = None,
 ) -> None:
     """Print path,label as CSV; or label the pixels of a cube."""
-    import sparselens as sl
     from sparselens.apps.classify.pictures import classifier
     from sparselens.io.images import files_in, write_labels
     from sparselens.io.tasks import Task
@@ -49,13 +48,14 @@ def classify(
 
     if output is None:
         return batch.show_each(files, Task, label_picture, show)
-    protect(output, *files, model)
+    protect([output], *files, model)
     batch.write_each(files, lambda file: Task(file, output), label_pixels)
 
 
+@trains
 def train(
+    job: Training,
     source: Annotated[Path, Argument(help="A folder with one subfolder a class; or a cube.")],
-    output: ModelOutput,
     method: Annotated[str | None, Option(help="sparse, or cnn, which needs PyTorch.")] = None,
     network: Annotated[
         str | None, Option(help="cnn: a name on the Hugging Face Hub, or a folder.")
@@ -66,42 +66,29 @@ def train(
     plot: Annotated[
         Path | None, Option(help="Where to draw the confusion. By default, beside the output.")
     ] = None,
-    variable: Variable = None,
-    credit: Credit = None,
     seed: Seed = 0,
-    threads: Threads = None,
 ) -> None:
     """Learn a model for `classify`, and report its held-out accuracy."""
-    import sparselens as sl
     from sparselens.io.figures import draw_confusion
     from sparselens.io.images import read_array
 
-    plot = plot_beside(output, "confusion", plot)
+    plot = plot_beside(job.output, "confusion", plot)
     if labels is not None:
         if method == "cnn" or network:
             raise ValueError("the pixels of a cube are labelled by sparse features alone")
-        for target in (output, plot):
-            protect(target, source, labels)
-        cube = sl.io.read_picture(source, variable)
-        model = sl.train_pixels(cube, read_array(labels), seed=seed, n_threads=threads)
+        protect((job.output, plot), source, labels)
+        cube = sl.io.read_picture(source, job.variable)
+        model = sl.train_pixels(cube, read_array(labels), seed=seed, n_threads=job.threads)
+        job.write(model)
     else:
         folders = [
             f
             for f in sorted(source.iterdir())
             if f.is_dir() and f.name[0] != "." and f.name != "__MACOSX"
         ]
-        classes = {f.name: _Files(training_files([f], output), variable) for f in folders}
-        protect(plot, *(Path(name) for files in classes.values() for name in files))
-        with showing_progress("Features") as progress:
-            model = sl.train_classify(
-                classes,
-                method=method,
-                network=network,
-                seed=seed,
-                progress=progress,
-                n_threads=threads,
-            )
-    write_model(model, output, False, credit)
+        classes = {f.name: _Files(input_files([f], job.output), job.variable) for f in folders}
+        protect([plot], *(Path(name) for files in classes.values() for name in files))
+        model = job.run(sl.train_classify, classes, method=method, network=network, seed=seed)
     draw_confusion(plot, model.about["confusion"], model.about["classes"])
     print(f"Held-out accuracy {model.history['accuracy'][0]:.1%}; the confusion is in {plot}")
 
@@ -113,9 +100,7 @@ class _Files(Mapping[str, Any]):
         self.names, self.variable = list(map(str, files)), variable
 
     def __getitem__(self, name: str) -> Any:
-        from sparselens.io.images import read_image
-
-        return read_image(name, self.variable)
+        return sl.io.read_image(name, self.variable)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from sparselens.cli.options import Format, Image, Output, Variable
-from sparselens.cli.runner.batch import Batch, over_files
+import sparselens as sl
+from sparselens.cli.options import Image, Output, Variable
+from sparselens.cli.runner.batch import Batch, over_files, over_pictures
 from sparselens.cli.runner.folders import outputs_for, write_like
 
 _SUFFIX = ".splz"
@@ -27,7 +28,6 @@ def compress(
     variable: Variable = None,
 ) -> None:
     """Compress a picture to a given size."""
-    import sparselens as sl
     from sparselens.io.files import writing
     from sparselens.io.images import images_in, is_picture
     from sparselens.io.tasks import Task
@@ -47,28 +47,29 @@ def compress(
     batch.write_each(list(targets), lambda file: Task(file, targets[file]), job)
 
 
-@over_files
+@over_pictures
 def decompress(
     batch: Batch,
     source: Annotated[
         Path, Argument(help=f"A compressed picture, or a folder of {_SUFFIX} files.")
     ],
     output: Output,
-    extension: Format = None,
 ) -> None:
     """Turn a compressed file back into a picture."""
     from sparselens.apps.compress import decompress_picture
     from sparselens.io.images import check_writable, images_in
     from sparselens.io.tasks import Task
 
-    chosen = extension or ("png" if source.is_dir() else None)
+    chosen = batch.extension or ("png" if source.is_dir() else None)
     targets = outputs_for(source, partial(images_in, suffixes=[_SUFFIX]), output, chosen)
     threads = batch.threads
 
     def task_of(file: Path) -> Task:
         check_writable(target := targets[file])
         # In a folder, a picture that a PNG cannot hold becomes a TIFF.
-        return Task(file, target, extra=target.with_suffix(".tif") if chosen != extension else None)
+        return Task(
+            file, target, extra=target.with_suffix(".tif") if chosen != batch.extension else None
+        )
 
     def job(task: Task, progress: Any) -> None:
         image, like = decompress_picture(task.source.read_bytes(), n_threads=threads)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import sparselens as sl
 from sparselens.cli.commands.restoration import PriorFile
-from sparselens.cli.options import Format, Output, Variable, Wavelengths
-from sparselens.cli.runner.batch import Batch, over_files
+from sparselens.cli.options import Output, Variable, Wavelengths
+from sparselens.cli.runner.batch import Batch, over_pictures
 from sparselens.cli.runner.folders import write_like
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ PairMethod = Annotated[
 ]
 
 
-@over_files
+@over_pictures
 def spectral(
     batch: Batch,
     cube: Annotated[Path, Argument(help="A cube of few bands, or a folder of them.")],
@@ -33,7 +34,6 @@ def spectral(
     ] = False,
     variable: Variable = None,
     wavelengths: Wavelengths = None,
-    extension: Format = None,
 ) -> None:
     """Recover many bands from few."""
     from sparselens.apps.paired.bands import in_nanometres
@@ -68,7 +68,7 @@ def spectral(
     batch.for_each_image(cube, job)
 
 
-@over_files
+@over_pictures
 def demosaic(
     batch: Batch,
     image: Annotated[Path, Argument(help="A raw mosaic, or a folder of them.")],
@@ -77,12 +77,8 @@ def demosaic(
     model: PriorFile = None,
     variable: Variable = None,
     wavelengths: Wavelengths = None,
-    extension: Annotated[
-        str | None, Option("--format", help="For a folder, the outputs' extension. By default tif.")
-    ] = None,
 ) -> None:
     """Recover the cube behind a snapshot spectral mosaic."""
-    import sparselens as sl
     from sparselens.io.images import values_of
     from sparselens.io.settings import wavelengths_from
 

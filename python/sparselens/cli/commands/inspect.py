@@ -1,12 +1,14 @@
 """`compare` and `show`."""
 
 import json
+from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import sparselens as sl
 from sparselens.cli.commands.captures import Depths, read_range
 from sparselens.cli.options import CameraFile, MatrixFile, Variable, Wavelengths, read_optics
 from sparselens.cli.runner.batch import Batch, over_files
@@ -43,7 +45,6 @@ def compare(
     wavelengths: Wavelengths = None,
 ) -> None:
     """Print the PSNR, SSIM and spectral angle of a picture against its reference."""
-    import sparselens as sl
     from sparselens.io.images import images_in, partner_of
     from sparselens.io.settings import wavelengths_from, with_wavelengths
     from sparselens.io.tasks import Task
@@ -56,7 +57,7 @@ def compare(
     def task_of(file: Path) -> Task:
         truth = partner_of(file, references) if references else reference
         if plot:
-            protect(plot, truth, file)
+            protect([plot], truth, file)
         return Task(file, partner=truth, extra=plot)
 
     def job(task: Task, progress: Any) -> Any:
@@ -94,20 +95,18 @@ def atoms(
     count: Annotated[int, Option(min=1, max=4096, help="The most atoms to draw.")] = 144,
 ) -> None:
     """Draw a model's atoms."""
-    import sparselens as sl
     from sparselens.io import figures, models
 
-    protect(output, model)
+    protect([output], model)
     figures.draw_atoms(output, sl.load(model or models.shipped_file("dlis")), count)
 
 
 @show.command()
 def history(output: Output, model: ModelFile = None) -> None:
     """Plot how a model's training went."""
-    import sparselens as sl
     from sparselens.io import figures, models
 
-    protect(output, model)
+    protect([output], model)
     figures.draw_history(output, sl.load(model or models.shipped_file("dlis")))
 
 
@@ -117,7 +116,7 @@ def response(output: Output, camera: CameraFile = None, matrix: MatrixFile = Non
     from sparselens.io import figures
     from sparselens.lightfield.cameras import response_of
 
-    protect(output, camera, matrix)
+    protect([output], camera, matrix)
     figures.draw_response(output, response_of(read_optics(camera, matrix)).blocks)
 
 
@@ -129,11 +128,9 @@ def volume(
     depths: Depths = None,
 ) -> None:
     """Draw a volume's projections along its three axes, coloured by depth."""
-    from dataclasses import replace
-
     from sparselens.io import plots, read_camera, volumes
 
-    protect(output, stack, camera)
+    protect([output], stack, camera)
     found = volumes.read_volume(stack)
     if (planes := read_range(depths)) is not None:
         if len(planes) != len(found.values):

@@ -6,19 +6,19 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import sparselens as sl
 from sparselens.cli.commands.cubes import PairMethod
-from sparselens.cli.options import Format, Image, Output, Scale, Threads, Variable
-from sparselens.cli.runner.batch import Batch, over_files
-from sparselens.cli.runner.folders import write_like
+from sparselens.cli.options import Image, Output, Scale, Threads, Variable
+from sparselens.cli.runner.batch import Batch, over_pictures
+from sparselens.cli.runner.folders import input_files, write_like
 from sparselens.cli.runner.progress import showing_progress
-from sparselens.cli.runner.training import training_files
 
 OwnModel = Annotated[
     Path | None, Option("--model", help="From this job's `train`. By default, a shipped one.")
 ]
 
 
-@over_files
+@over_pictures
 def upscale(
     batch: Batch,
     image: Image,
@@ -29,10 +29,8 @@ def upscale(
     ] = None,
     model: OwnModel = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Enlarge a picture."""
-    import sparselens as sl
     from sparselens.apps.paired.upscale import choose_upscaler
 
     method, loaded = choose_upscaler(scale, method, model)
@@ -40,7 +38,7 @@ def upscale(
     batch.improve_each(image, improve)
 
 
-@over_files
+@over_pictures
 def enhance(
     batch: Batch,
     image: Image,
@@ -48,10 +46,8 @@ def enhance(
     method: PairMethod = None,
     model: OwnModel = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Correct a shot that is too dark or too bright."""
-    import sparselens as sl
     from sparselens.apps.paired.training import METHODS
     from sparselens.io.models import choose_model
 
@@ -68,13 +64,11 @@ def fuse(
     threads: Threads = None,
 ) -> None:
     """Merge several exposures into one picture."""
-    import sparselens as sl
     from sparselens.io.images import check_writable
 
     check_writable(output)
     pictures = {
-        str(file): sl.io.read_picture(file, variable)
-        for file in training_files(images, output, model)
+        str(file): sl.io.read_picture(file, variable) for file in input_files(images, output, model)
     }
     shots = {name: picture.masked() for name, picture in pictures.items()}
     with showing_progress("Tiles") as progress:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import sparselens as sl
+from sparselens._notes import collecting_notes, note
 from sparselens.cli.commands.captures import (
     CalibrationFile,
     Dark,
@@ -22,7 +24,6 @@ from sparselens.cli.commands.captures import (
 from sparselens.cli.options import (
     CameraFile,
     Failure,
-    Format,
     Image,
     MatrixFile,
     Output,
@@ -30,7 +31,7 @@ from sparselens.cli.options import (
     Variable,
     read_optics,
 )
-from sparselens.cli.runner.batch import Batch, over_files
+from sparselens.cli.runner.batch import Batch, over_pictures
 
 if TYPE_CHECKING:
     from sparselens.io.tasks import Task
@@ -40,7 +41,7 @@ _MOST_SAMPLES = 5
 _SNR = 60
 
 
-@over_files
+@over_pictures
 def simulate(
     batch: Batch,
     image: Image,
@@ -54,10 +55,8 @@ def simulate(
     depths: Depths = None,
     seed: Seed = 0,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Simulate the sensor image of a picture, cropped centrally to whole lenslets."""
-    import sparselens as sl
     from sparselens.io.volumes import as_volume
 
     optics, planes, threads = read_optics(camera, matrix), read_range(depths), batch.threads
@@ -80,7 +79,7 @@ def simulate(
     batch.for_each_image(image, job)
 
 
-@over_files
+@over_pictures
 def reconstruct(
     batch: Batch,
     sensor: Frame,
@@ -105,13 +104,10 @@ def reconstruct(
         int | None, Option(min=1, help="Passes, for a volume. By default it stops by itself.")
     ] = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Recover the full-resolution picture, or with depths a volume."""
     import numpy as np
 
-    import sparselens as sl
-    from sparselens._notes import collecting_notes, note
     from sparselens.io.images import images_in
     from sparselens.io.volumes import check_volume_path, write_volume
     from sparselens.lightfield.reconstructor import Reconstructor
@@ -156,10 +152,10 @@ def _read(file: Path, variable: str | None) -> tuple[Any, Any]:
     """The values, and their wavelengths. Nothing else holds on the other side of a camera."""
     import numpy as np
 
-    from sparselens.io.images import Picture, read_picture, values_of
+    from sparselens.io.images import values_of
 
-    picture = read_picture(file, variable)
-    like = Picture(np.empty(0, np.float32), wavelengths=picture.wavelengths)
+    picture = sl.io.read_picture(file, variable)
+    like = sl.io.Picture(np.empty(0, np.float32), wavelengths=picture.wavelengths)
     return values_of(picture, file), like
 
 
@@ -171,7 +167,6 @@ def demo(
     """Simulate a sensor image of a sample picture, recover it, and write the pictures."""
     from skimage import data
 
-    import sparselens as sl
     from sparselens.imageops.resampling import crop_centre
     from sparselens.io.figures import draw_pictures
     from sparselens.lightfield.simulate import one_value_a_lenslet

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sparselens.cli.options import Format, Image, Output, Variable
-from sparselens.cli.runner.batch import Batch, improve_file, over_files
+import sparselens as sl
+from sparselens.cli.options import Image, Output, Variable
+from sparselens.cli.runner.batch import Batch, improve_file, over_pictures
 
 if TYPE_CHECKING:
     from sparselens._arrays import Array
@@ -26,7 +27,7 @@ PriorFile = Annotated[
 ]
 
 
-@over_files
+@over_pictures
 def denoise(
     batch: Batch,
     image: Image,
@@ -38,16 +39,13 @@ def denoise(
         int | None, Option(min=1, help="1 is fastest; more are a little better. By default 2.")
     ] = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Remove noise."""
-    import sparselens as sl
-
     options = _prior_options(method, model, batch.threads)
     batch.improve_each(image, partial(sl.denoise, sigma=sigma, passes=passes, **options))
 
 
-@over_files
+@over_pictures
 def inpaint(
     batch: Batch,
     image: Image,
@@ -60,10 +58,8 @@ def inpaint(
     method: Method = None,
     model: PriorFile = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Fill missing pixels."""
-    import sparselens as sl
     from sparselens.io.images import images_in
 
     options = _prior_options(method, model, batch.threads)
@@ -78,7 +74,7 @@ def inpaint(
     batch.for_each_image(image, job, partners=masks)
 
 
-@over_files
+@over_pictures
 def deblur(
     batch: Batch,
     image: Image,
@@ -88,11 +84,8 @@ def deblur(
     method: Method = None,
     model: PriorFile = None,
     variable: Variable = None,
-    extension: Format = None,
 ) -> None:
     """Undo a known blur."""
-    import sparselens as sl
-
     options, psf = _prior_options(method, model, batch.threads), _read_plain(kernel, "kernel")
     batch.improve_each(image, partial(sl.deblur, kernel=psf, sigma=sigma, **options))
 

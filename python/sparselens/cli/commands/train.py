@@ -5,19 +5,11 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
+import sparselens as sl
 from sparselens.cli.commands import classification, train_pairs
-from sparselens.cli.options import CameraFile, MatrixFile, Threads, Variable
-from sparselens.cli.runner.training import (
-    CheckpointSeconds,
-    Compact,
-    Credit,
-    ModelOutput,
-    Resume,
-    RunSeed,
-    read_each,
-    train_with_checkpoints,
-    training_files,
-)
+from sparselens.cli.options import CameraFile, MatrixFile
+from sparselens.cli.runner.folders import input_files
+from sparselens.cli.runner.training import Resumable, trains
 
 app = Typer(
     help="Learn a model from your own pictures.", no_args_is_help=True, rich_markup_mode=None
@@ -25,9 +17,10 @@ app = Typer(
 
 
 @app.command()
+@trains
 def plenoptic(
+    job: Resumable,
     images: Annotated[list[Path], Argument(help="Sharp pictures, or folders of them.")],
-    output: ModelOutput,
     camera: CameraFile = None,
     matrix: MatrixFile = None,
     method: Annotated[
@@ -53,48 +46,28 @@ def plenoptic(
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="default: start from random weights.")
     ] = False,
-    variable: Variable = None,
-    resume: Resume = False,
-    checkpoint_seconds: CheckpointSeconds = 30,
-    compact: Compact = False,
-    credit: Credit = None,
-    seed: RunSeed = None,
-    threads: Threads = None,
 ) -> None:
     """Learn a model for `reconstruct`."""
-    import sparselens as sl
     from sparselens.io.images import read_array
     from sparselens.lightfield.training import DEFAULT_STEPS
 
-    files = training_files(images, output, camera, matrix)
+    files, earlier = input_files(images, job.output, camera, matrix), job.earlier()
     given = {"batch_size": batch_size, "delta": delta, "snr": snr, "p": p}
     given["literal"] = literal or None
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-
-    def train(earlier: Any, callback: Any) -> Any:
-        return sl.train_plenoptic(
-            read_each(files, variable),
-            camera=camera,
-            matrix=None if matrix is None else read_array(matrix),
-            method=method,
-            n_iter=iterations,
-            n_atoms=atoms,
-            from_scratch=from_scratch,
-            resume=earlier,
-            seed=seed,
-            callback=callback,
-            n_threads=threads,
-            **options,
-        )
-
+    options |= {"camera": camera, "matrix": matrix and read_array(matrix), "method": method}
+    options |= {"n_iter": iterations, "n_atoms": atoms, "from_scratch": from_scratch}
     total = iterations or DEFAULT_STEPS.get(method)
-    train_with_checkpoints(train, total, output, resume, checkpoint_seconds, compact, credit)
+    job.run_steps(
+        total, sl.train_plenoptic, job.read(files), resume=earlier, seed=job.seed, **options
+    )
 
 
 @app.command()
+@trains
 def patches(
+    job: Resumable,
     images: Annotated[list[Path], Argument(help="Clean pictures, or folders of them.")],
-    output: ModelOutput,
     method: Annotated[
         str, Option(help="ksvd, or default, which tunes the shipped prior and needs PyTorch.")
     ] = "ksvd",
@@ -103,75 +76,36 @@ def patches(
     ] = None,
     atoms: Annotated[int | None, Option(min=1, help="ksvd: by default 256.")] = None,
     init: Annotated[Path | None, Option(help="A model to start from.")] = None,
-    variable: Variable = None,
-    resume: Resume = False,
-    checkpoint_seconds: CheckpointSeconds = 30,
-    compact: Compact = False,
-    credit: Credit = None,
-    seed: RunSeed = None,
-    threads: Threads = None,
 ) -> None:
     """Learn a prior for `denoise`, `inpaint` and `deblur`."""
-    import sparselens as sl
     from sparselens.apps.restoration.training import DEFAULT_STEPS
 
-    files = training_files(images, output, init)
-
-    def train(earlier: Any, callback: Any) -> Any:
-        return sl.train_patches(
-            read_each(files, variable),
-            method=method,
-            n_iter=iterations,
-            n_atoms=atoms,
-            init=earlier or init,
-            seed=seed,
-            callback=callback,
-            n_threads=threads,
-        )
-
+    files, start = input_files(images, job.output, init), job.earlier() or init
+    options = {"method": method, "n_iter": iterations, "n_atoms": atoms, "seed": job.seed}
     total = iterations or DEFAULT_STEPS.get(method)
-    train_with_checkpoints(train, total, output, resume, checkpoint_seconds, compact, credit)
+    job.run_steps(total, sl.train_patches, job.read(files), init=start, **options)
 
 
 @app.command()
+@trains
 def filters(
+    job: Resumable,
     images: Annotated[list[Path], Argument(help="Clean pictures, or folders of them.")],
-    output: ModelOutput,
     count: Annotated[int, Option("--filters", min=1, max=1024, help="How many.")] = 64,
     size: Annotated[int, Option(min=2, max=64, help="Their side.")] = 8,
     alpha: Annotated[float, Option(help="The penalty, for pictures of full scale 1.")] = 0.05,
     iterations: Annotated[int, Option(min=1, help="Batches in all.")] = 200,
-    variable: Variable = None,
-    resume: Resume = False,
-    checkpoint_seconds: CheckpointSeconds = 30,
-    compact: Compact = False,
-    credit: Credit = None,
-    seed: RunSeed = None,
-    threads: Threads = None,
 ) -> None:
     """Learn filters for `--method convolutional` and `fuse`. Pictures are read as needed."""
-    import sparselens as sl
     from sparselens.apps.restoration.training import DetailFiles
     from sparselens.io.models import choose_model
     from sparselens.learn.training import steps_left
 
-    pictures = DetailFiles(training_files(images, output), size, variable)
-
-    def train(earlier: Any, callback: Any) -> Any:
-        choose_model(earlier, "filters", {"convolutional": sl.LearnedFilters})
-        return sl.learn_filters(
-            pictures,
-            count,
-            size,
-            alpha,
-            n_iter=steps_left(iterations, earlier),
-            init=earlier,
-            seed=earlier.about["seed"] if earlier and seed is None else seed or 0,
-            callback=callback,
-            n_threads=threads,
-        )
-
-    train_with_checkpoints(train, iterations, output, resume, checkpoint_seconds, compact, credit)
+    pictures = DetailFiles(input_files(images, job.output), size, job.variable)
+    earlier = choose_model(job.earlier(), "filters", {"convolutional": sl.LearnedFilters})[1]
+    seed = earlier.about["seed"] if earlier and job.seed is None else job.seed or 0
+    options = {"n_iter": steps_left(iterations, earlier), "init": earlier, "seed": seed}
+    job.run_steps(iterations, sl.learn_filters, pictures, count, size, alpha, **options)
 
 
 for command in (train_pairs.upscale, train_pairs.spectral, train_pairs.enhance):

@@ -1,17 +1,16 @@
 """Run a job on one file or on each file of a folder, here or on a cluster."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from sparselens._notes import Progress
-from sparselens.cli.options import Threads
+from sparselens.cli.options import Format, Threads, with_options
 from sparselens.cli.runner.folders import outputs_for, write_like
 from sparselens.cli.runner.loop import Failures, run_each
 
@@ -21,17 +20,30 @@ if TYPE_CHECKING:
     from sparselens.io.tasks import Job, Task
 
 TaskOf = Callable[[Path], "Task"]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="A Dask scheduler's, as HOST:PORT. By default, this machine."),
-]
 
 
-def over_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command ``--threads`` and ``--scheduler``, in place of its first parameter."""
+@dataclass
+class _Machines:
+    threads: Threads = None
+    scheduler: Annotated[
+        str | None,
+        Option(
+            metavar="ADDRESS", help="A Dask scheduler's, as HOST:PORT. By default, this machine."
+        ),
+    ] = None
 
-    @wraps(command)
-    def with_batch(threads: int | None, scheduler: str | None, **options: Any) -> None:
+
+@dataclass
+class _Folders(_Machines):
+    extension: Format = None
+
+
+def over_files(command: Callable[..., None], shared: type = _Machines) -> Callable[..., None]:
+    """Give a command the options of `shared`, and a `Batch` as its first argument."""
+
+    def with_batch(
+        threads: int | None, scheduler: str | None, extension: str | None = None, **options: Any
+    ) -> None:
         with ExitStack() as stack:
             cluster = None
             if scheduler is not None:
@@ -39,16 +51,13 @@ def over_files(command: Callable[..., None]) -> Callable[..., None]:
 
                 # A worker already runs a task on each of its cores.
                 cluster, threads = stack.enter_context(connect(scheduler)), threads or 1
-            command(Batch(command.__name__, options, threads, cluster), **options)
+            command(Batch(command.__name__, options, extension, threads, cluster), **options)
 
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
-        for name, kind in [("threads", Threads), ("scheduler", Scheduler)]
-    ]
-    own = list(inspect.signature(command).parameters.values())[1:]
-    with_batch.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    with_batch.__annotations__ = {one.name: one.annotation for one in own + added}
-    return with_batch
+    return with_options(with_batch, command, shared)
+
+
+over_pictures = partial(over_files, shared=_Folders)
+"""For a command that writes pictures, which also gets ``--format``."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,7 @@ class Batch:
 
     command: str
     options: dict[str, Any]
+    extension: str | None
     threads: int | None
     cluster: "Cluster | None"
 
@@ -84,7 +94,7 @@ class Batch:
         from sparselens.io.images import check_writable, files_in, images_in, partner_of
         from sparselens.io.tasks import Task
 
-        extension = self.options["extension"] or (extension if source.is_dir() else None)
+        extension = self.extension or (extension if source.is_dir() else None)
         others = files_in([path for path in self._paths() if path not in (source, extra)])
         targets = outputs_for(source, images_in, self.options["output"], extension, others)
         for target in targets.values():
@@ -103,7 +113,7 @@ class Batch:
 
         if len(files) == 1:
             return self.show_each(files, task_of, job, lambda task, result: None)
-        settings = repr([self.command, sorted(self.options.items())])
+        settings = repr([self.command, self.extension, sorted(self.options.items())])
         journal = Journal(self.options["output"], settings, filter(Path.is_file, self._paths()))
         with Failures() as failures:
             tasks = journal.pending(_tasks(files, task_of, failures))

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sparselens._notes import note
+
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
     from sparselens.io import Picture
@@ -12,12 +14,8 @@ if TYPE_CHECKING:
 _LOSSY = (".jpg", ".jpeg", ".bmp")
 
 
-def protect(output: Path, *inputs: Path | None) -> None:
-    """Refuse an output that would replace an input or a folder."""
-    _protect_each([output], inputs)
-
-
-def _protect_each(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+def protect(outputs: Iterable[Path], *inputs: Path | None) -> None:
+    """Refuse outputs that would replace an input or a folder."""
     from sparselens.io.images import files_read, files_written
 
     def identities(files: Iterable[Path]) -> dict[tuple[int, int], Path]:
@@ -32,6 +30,14 @@ def _protect_each(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> Non
             raise ValueError(f"{target} is also an input; give another output")
 
 
+def input_files(sources: list[Path], output: Path, *others: Path | None) -> list[Path]:
+    """The files named and the pictures in the folders named, none of which is the output."""
+    from sparselens.io.images import files_in
+
+    protect([output], *(files := files_in(sources)), *others)
+    return files
+
+
 def plot_beside(output: Path, kind: str, chosen: Path | None) -> Path:
     plot = chosen or output.with_name(f"{output.stem}.{kind}.png")
     if plot.resolve() == output.resolve():
@@ -40,7 +46,6 @@ def plot_beside(output: Path, kind: str, chosen: Path | None) -> Path:
 
 
 def write_like(target: Path, image: "Floats", like: "Picture") -> None:
-    from sparselens._notes import note
     from sparselens.io.images import holds_alpha, write_image
 
     write_image(target, image, like=like)
@@ -73,7 +78,7 @@ def outputs_for(
             targets[file] = output / ((file.name if shared else file.stem) + suffix)
         if len(set(targets.values())) < len(targets):
             raise ValueError(f"{source}: two of its files would have the same output; rename one")
-    _protect_each(targets.values(), [*targets, *other_inputs])
+    protect(targets.values(), *targets, *other_inputs)
     return targets
 
 

@@ -2,85 +2,99 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sparselens.cli.runner.folders import protect
+import sparselens as sl
+from sparselens.cli.options import Threads, Variable, with_options
 from sparselens.cli.runner.progress import showing_progress
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
     from sparselens._model import Model
-    from sparselens.learn.training import Callback
-
-ModelOutput = Annotated[Path, Option("--output", "-o", help="The model file to write.")]
-Resume = Annotated[
-    bool, Option("--resume", help="Go on from the checkpoint, or else from the output.")
-]
-CheckpointSeconds = Annotated[float, Option(min=0, help="Time between checkpoints.")]
-Compact = Annotated[
-    bool, Option("--compact", help="Write float16, without the state that --resume needs.")
-]
-Credit = Annotated[str | None, Option(help="Whose pictures these are; kept in the model.")]
-RunSeed = Annotated[int | None, Option("--seed", min=0, help="By default 0.")]
 
 
-def training_files(sources: list[Path], output: Path, *others: Path | None) -> list[Path]:
-    """The files named and the pictures in the folders named, none of which is the output."""
-    from sparselens.io.images import files_in
+@dataclass(frozen=True)
+class Training:
+    """Its fields are options of every `train` command."""
 
-    files = files_in(sources)
-    protect(output, *files, *others)
-    return files
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")]
+    variable: Variable = None
+    credit: Annotated[str | None, Option(help="Whose pictures these are; kept in the model.")] = (
+        None
+    )
+    compact: Annotated[
+        bool, Option("--compact", help="Write float16, without the state that --resume needs.")
+    ] = False
+    threads: Threads = None
+
+    def read(self, files: list[Path]) -> dict[str, "Floats"]:
+        return {str(file): sl.io.read_image(file, self.variable) for file in files}
+
+    def write(self, model: "Model") -> None:
+        if self.credit:
+            model = replace(model, about=model.about | {"credit": self.credit})
+        sl.save(model, self.output, compact=self.compact)
+        print(f"Wrote {self.output}")
+
+    def run(self, train: Callable[..., "Model"], *data: Any, **options: Any) -> Any:
+        """Call a learner that reports its progress, and write its model."""
+        with showing_progress("Training") as progress:
+            model = train(*data, **options, progress=progress, n_threads=self.threads)
+        self.write(model)
+        return model
 
 
-def read_each(files: list[Path], variable: str | None) -> dict[str, "Floats"]:
-    from sparselens.io.images import read_image
+@dataclass(frozen=True)
+class Resumable(Training):
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint, or else from the output.")
+    ] = False
+    checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30
+    seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None
 
-    return {str(file): read_image(file, variable) for file in files}
+    def earlier(self) -> Any:
+        """The model to go on from, if any."""
+        if self._checkpoint.exists() and not self.resume:
+            raise ValueError(
+                f"{self._checkpoint} holds an unfinished run; add --resume, or delete it"
+            )
+        files = [file for file in (self._checkpoint, self.output) if self.resume and file.exists()]
+        return sl.load(files[0]) if files else None
+
+    def run_steps(
+        self, total: int | None, train: Callable[..., "Model"], *data: Any, **options: Any
+    ) -> None:
+        """Call a learner that takes a callback, with checkpoints, and write its model."""
+        saved_at = -self.checkpoint_seconds
+
+        def callback(done: int, snapshot: Callable[[], "Model"]) -> None:
+            nonlocal saved_at
+            advance(done, total or 0)
+            if monotonic() - saved_at >= self.checkpoint_seconds:
+                sl.save(snapshot(), self._checkpoint)
+                print(f"Iteration {done} of {total}: wrote {self._checkpoint}", file=sys.stderr)
+                saved_at = monotonic()
+
+        with showing_progress("Training") as advance:
+            model = train(*data, **options, callback=callback, n_threads=self.threads)
+        self.write(model)
+        self._checkpoint.unlink(missing_ok=True)
+
+    @property
+    def _checkpoint(self) -> Path:
+        return self.output.with_name(f"{self.output.stem}.checkpoint.npz")
 
 
-def write_model(model: "Model", output: Path, compact: bool, credit: str | None) -> None:
-    from sparselens.io.models import save
+def trains(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of its first parameter, `job`: a `Training` or a `Resumable`."""
+    kind = command.__annotations__["job"]
 
-    if credit:
-        model = replace(model, about=model.about | {"credit": credit})
-    save(model, output, compact=compact)
-    print(f"Wrote {output}")
+    def with_job(**options: Any) -> None:
+        command(kind(**{one.name: options.pop(one.name) for one in fields(kind)}), **options)
 
-
-def train_with_checkpoints(
-    train: Callable[["Model | None", "Callback"], "Model"],
-    total: int | None,
-    output: Path,
-    resume: bool,
-    checkpoint_seconds: float,
-    compact: bool,
-    credit: str | None,
-) -> None:
-    """Run ``train(model_to_resume, callback)`` with a progress bar, and write its model."""
-    from sparselens.apps.models import load
-    from sparselens.io.models import save
-
-    checkpoint = output.with_name(f"{output.stem}.checkpoint.npz")
-    if checkpoint.exists() and not resume:
-        raise ValueError(f"{checkpoint} holds an unfinished run; add --resume, or delete it")
-    earlier = [file for file in (checkpoint, output) if resume and file.exists()]
-    saved_at = -checkpoint_seconds
-
-    def callback(done: int, snapshot: Callable[[], "Model"]) -> None:
-        nonlocal saved_at
-        advance(done, total or 0)
-        if monotonic() - saved_at >= checkpoint_seconds:
-            save(snapshot(), checkpoint)
-            print(f"Iteration {done} of {total}: wrote {checkpoint}", file=sys.stderr)
-            saved_at = monotonic()
-
-    with showing_progress("Training") as advance:
-        model = train(load(earlier[0]) if earlier else None, callback)
-    write_model(model, output, compact, credit)
-    checkpoint.unlink(missing_ok=True)
+    return with_options(with_job, command, kind)

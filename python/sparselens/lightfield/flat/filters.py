@@ -15,7 +15,7 @@ from sparselens import _native
 from sparselens._arrays import Array, Floats
 from sparselens._cache import cached_as
 from sparselens.lightfield.flat.covariance import Covariance, between_blocks, power_law
-from sparselens.lightfield.flat.system import ReducedSystem, principal_directions, system_of
+from sparselens.lightfield.flat.system import ReducedSystem, system_of
 from sparselens.optics import Response
 
 Offset = tuple[int, int]
@@ -68,7 +68,7 @@ def design_filters(
     `dark_outside` says that no light comes from beyond the recorded blocks. `thin` adds the
     filters for a sensor that is one superpixel high or wide.
     """
-    from scipy.linalg import cholesky, solve_triangular
+    from scipy.linalg import cholesky, eigh, solve_triangular
 
     model = _WindowModel(system, covariance, noise)
     places = PLACES if thin else PLACES[:3]
@@ -81,7 +81,10 @@ def design_filters(
         factor = cholesky(among_cells, lower=True, overwrite_a=True, check_finite=False)
         explained = solve_triangular(factor, with_centre, lower=True, check_finite=False)
         if not synthesis.size:
-            synthesis = _row_space(explained, model.components + _SHARED_COMPONENTS // 2)
+            # The strongest directions of a block that its measurements explain.
+            rank = min(model.components + _SHARED_COMPONENTS // 2, *explained.shape)
+            last = explained.shape[1] - 1
+            synthesis = eigh(explained.T @ explained, subset_by_index=(last + 1 - rank, last))[1].T
         weights = np.zeros((model.starts[-1], len(synthesis)), np.float32)
         weights[model.rows_of(cells)] = solve_triangular(
             factor, explained @ synthesis.T, lower=True, trans="T", check_finite=False
@@ -116,15 +119,6 @@ def _reach(recorded: tuple[int, ...], dark_outside: bool) -> range:
     ends = (recorded[0], recorded[-1])
     first, last = (0 if dark_outside and end == 0 else 1 for end in ends)
     return range(ends[0] - first, ends[1] + last + 1)
-
-
-def _row_space(matrix: Floats, rank: int) -> Floats:
-    """Orthonormal rows that span the strongest directions of the rows of `matrix`."""
-    rank = min(rank, *matrix.shape)
-    sketch = np.random.default_rng(0).standard_normal((min(rank + 64, len(matrix)), len(matrix)))
-    basis = np.linalg.qr((sketch @ matrix).T)[0]
-    projected = matrix @ basis
-    return (basis @ principal_directions(projected.T @ projected)[1][:, :rank]).T
 
 
 class _WindowModel:

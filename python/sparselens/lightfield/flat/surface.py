@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import morphological_gradient
 
 from sparselens._arrays import Floats
 from sparselens.inverse.protocols import Operator, Prior
@@ -43,6 +42,8 @@ def recover_surface(
     views: Views, camera: Camera, depths: DepthMap, prior: Prior, threads: int
 ) -> tuple[Floats, float] | None:
     """The picture and the share that it leaves unexplained, or None if no surface fits."""
+    from scipy.ndimage import morphological_gradient
+
     samples = min(_SAMPLES, camera.samples_per_lenslet)
     low, high = np.rint(np.percentile(depths.steps, [1, 99]))
     steps = np.unique(np.rint(np.linspace(low, high, _MOST_LAYERS))).astype(int)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.ndimage import gaussian_filter
 
 from sparselens._arrays import Floats
 from sparselens.inverse.protocols import Prior
@@ -82,7 +81,13 @@ def denoise_layers(layers: Sequence[Floats], prior: Prior, misfit: Misfit, turn:
 
 
 def _smoothed(planes: Floats, width: float) -> Floats:
-    return as_planes(gaussian_filter(as_picture(planes), width, mode="wrap"), samples_of(planes))
+    return as_planes(_blurred(as_picture(planes), width), samples_of(planes))
+
+
+def _blurred(values: Floats, width: float) -> Floats:
+    from scipy.ndimage import gaussian_filter
+
+    return gaussian_filter(values, width, axes=(-2, -1), mode="wrap")
 
 
 def remove_lattice(planes: Floats, grid: Shape, margin: float = 1.0) -> None:
@@ -102,7 +107,7 @@ def remove_local_lattice(planes: Floats, share: float) -> None:
     """The same in each neighbourhood. An error that neighbouring lenslets share asks for one."""
 
     def around(values: Floats, width: float = _LATTICE_WIDTH) -> Floats:
-        return gaussian_filter(values, width, axes=(-2, -1), mode="wrap") + np.float32(1e-20)
+        return _blurred(values, width) + np.float32(1e-20)
 
     local = around(planes)
     flat = _smoothed(local, 0.6 * samples_of(planes))
