@@ -45,8 +45,10 @@ nav:
       - pairs.md
       - cluster.md
       - migration.md
+      - architecture.md
       - cpp.md
   - Reference:
+      - glossary.md
       - api.md
       - files.md
       - models.md
