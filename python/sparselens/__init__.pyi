@@ -17,11 +17,11 @@ from .apps.paired.spectral import spectral as spectral
 from .apps.paired.train_spectral import train_spectral as train_spectral
 from .apps.paired.upscale import train_upscale as train_upscale
 from .apps.paired.upscale import upscale as upscale
+from .apps.restoration.deblur import deblur as deblur
 from .apps.restoration.demosaic import demosaic as demosaic
 from .apps.restoration.denoise import denoise as denoise
 from .apps.restoration.denoise import estimate_noise as estimate_noise
-from .apps.restoration.restore import deblur as deblur
-from .apps.restoration.restore import inpaint as inpaint
+from .apps.restoration.inpaint import inpaint as inpaint
 from .apps.restoration.restore import restore as restore
 from .apps.restoration.training import train_patches as train_patches
 from .coding import ConvergenceWarning as ConvergenceWarning

@@ -50,3 +50,8 @@ def luma(picture: Floats) -> Floats:
 def channels_of(image: Array) -> Array:
     """A view of a grey or colour picture as (channels, height, width)."""
     return np.moveaxis(np.atleast_3d(image), 2, 0)
+
+
+def spread_of(image: Floats) -> float:
+    """The standard deviation within a channel."""
+    return float(np.sqrt(np.mean(np.var(image, axis=(0, 1), dtype=float))))

@@ -5,8 +5,7 @@ from math import isqrt
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.inverse.priors.convolutional import ConvolutionalPrior
-from sparselens.inverse.priors.dictionary import DictionaryPrior, KsvdPrior
+from sparselens.inverse.priors.dictionaries import ConvolutionalPrior, DictionaryPrior, KsvdPrior
 from sparselens.inverse.priors.network import GREY, NetworkPrior, SparsePrior
 from sparselens.inverse.protocols import Prior
 from sparselens.io.models import ModelSource, choose_model, load_shipped

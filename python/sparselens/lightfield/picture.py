@@ -146,9 +146,7 @@ class _Picture:
         return has_right_phase(fit.camera, self.instrument.light(self.grey, fit))
 
     def result(self, solve: InFocus, fit: Fit | None, *, is_doubtful: bool) -> Result:
-        unexplained = 0.0
-        if fit:
-            unexplained = solve.left / (deviation(self.light, 0) + 1e-30)
+        unexplained = solve.left / (deviation(self.light, 0) + 1e-30) if fit else 0.0
         return Result(solve.finish(is_doubtful=is_doubtful), fit, unexplained)
 
     def deep(self, fit: Fit, recover: Callable[..., tuple[Floats, float] | None]) -> Result | None:

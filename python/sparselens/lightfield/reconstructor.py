@@ -143,16 +143,15 @@ class Reconstructor:
         frame, threads = as_image(sensor, "sensor"), thread_count(self.n_threads)
         if self.layers:
             result = self._stack(frame, threads, progress)
-            return replace(result, values=result.values.astype(frame.dtype, copy=False))
-        if isinstance(optics := self._optics, Camera):
+        elif isinstance(optics := self._optics, Camera):
             result = recover_picture(self.instrument, frame, self._method, self.snr, threads)
         else:
             require_superpixels(frame, optics.superpixel_size)
             noise = None if self.snr is None else deviation(frame, self.snr)
             solve = InFocus(np.atleast_3d(frame), optics, self._method, noise, threads)
             result = Result(solve.finish(is_doubtful=solve.is_wrong))
-        picture = result.values if frame.ndim == 3 else result.values[..., 0]
-        return replace(result, values=picture.astype(frame.dtype, copy=False))
+        values = result.values if self.layers or frame.ndim == 3 else result.values[..., 0]
+        return replace(result, values=values.astype(frame.dtype, copy=False))
 
     def fitted_to(self, sensor: ArrayLike) -> "Reconstructor | None":
         """With a calibration that spares later frames the fit, if this frame needs one.

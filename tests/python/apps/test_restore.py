@@ -9,7 +9,7 @@ from reference.quality import psnr, with_noise
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import LinearOperator
 from skimage import data, restoration
-from sparselens.apps.restoration import restore as app
+from sparselens.apps.restoration import deblur, inpaint
 from sparselens.inverse.operators.basic import Blur
 
 BOX = np.full((7, 7), 1 / 49)
@@ -96,7 +96,8 @@ def test_tiles_leave_no_seams(photo, rng, monkeypatch):
     blurred, mask = with_noise(ndimage.convolve(truth, BOX), 0.01), rng.random(truth.shape) < 0.6
     jobs = [lambda: sl.deblur(blurred, BOX), lambda: sl.inpaint(truth, mask)]
     whole = [job() for job in jobs]
-    monkeypatch.setattr(app, "_TILE", 200)
+    for app in (deblur, inpaint):
+        monkeypatch.setattr(app, "_TILE", 200)
     for job, expected in zip(jobs, whole, strict=True):
         errors = [np.sqrt(np.mean((x - truth) ** 2, axis=0)) for x in (job(), expected)]
         assert errors[0].mean() < 1.03 * errors[1].mean()

@@ -104,6 +104,7 @@ def by_splitting(operator, noise, prior, start):
 
 
 def by_richardson_lucy(operator, noise, prior, start):
+    prior = prior.adapted_to(start, noise.sigma)
     solver = OrderedSubsets([operator], noise, np.maximum(start, 0.01))
     for turn in range(8):
         solver.run_pass()
@@ -119,7 +120,7 @@ def test_every_solver_takes_every_noise_model_and_prior(solve, method, kind, sce
     noise = noisy(kind, ndimage.convolve(truth, box[..., None]), rng)
     operator = Blur(box, truth.shape, 1)
     start = np.pad(noise.measurements, operator.padding, "symmetric")
-    found = solve(operator, noise, load_prior(method).adapted_to(start, noise.sigma), start)
+    found = solve(operator, noise, load_prior(method), start)
     assert found.dtype == np.float32
     assert psnr(truth, found[operator.frame]) > psnr(truth, noise.measurements) + 1
 

@@ -7,9 +7,8 @@ from reference import reconstruct as reference
 from reference.quality import psnr
 from skimage import data
 from sparselens.io.models import shipped_file
-from sparselens.lightfield.flat.covariance import between_blocks, power_law
 from sparselens.lightfield.flat.snr import measure_levels
-from sparselens.lightfield.flat.system import system_of
+from sparselens.lightfield.flat.system import between_blocks, power_law, system_of
 
 
 @pytest.fixture(scope="module")

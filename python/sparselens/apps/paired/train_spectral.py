@@ -10,8 +10,12 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Floats, as_count, as_matrix, require_finite, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
-from sparselens.apps.paired.bands import in_nanometres, require_same_wavelengths, with_neighbours
-from sparselens.apps.paired.spectral import few_bands
+from sparselens.apps.paired.spectral import (
+    few_bands,
+    in_nanometres,
+    require_same_wavelengths,
+    with_neighbours,
+)
 from sparselens.apps.paired.training import fit_to_pieces
 from sparselens.imageops.sampling import named
 from sparselens.io.picture import Picture, as_cube

@@ -36,8 +36,7 @@ def spectral(
     wavelengths: Wavelengths = None,
 ) -> None:
     """Recover many bands from few."""
-    from sparselens.apps.paired.bands import in_nanometres
-    from sparselens.apps.paired.spectral import spectral_rows
+    from sparselens.apps.paired.spectral import in_nanometres, spectral_rows
     from sparselens.apps.paired.training import METHODS
     from sparselens.io.images import files_in, files_read, read_picture, write_rows
     from sparselens.io.models import choose_model

@@ -9,14 +9,14 @@ from typer import Argument, Option
 import sparselens as sl
 from sparselens.cli.options import Scale, Seed, Wavelengths
 from sparselens.cli.runner.folders import input_files
-from sparselens.cli.runner.training import Training, trains
+from sparselens.cli.runner.training import Compactable, trains
 
 Atoms = Annotated[int | None, Option(min=1, max=8192, help="By default, what suits the job.")]
 
 
 @trains
 def upscale(
-    job: Training,
+    job: Compactable,
     images: Annotated[list[Path], Argument(help="Sharp pictures, or folders of them.")],
     scale: Scale,
     method: Annotated[str | None, Option(help="default, or srcnn, which needs PyTorch.")] = None,
@@ -34,7 +34,7 @@ def upscale(
 
 @trains
 def spectral(
-    job: Training,
+    job: Compactable,
     cubes: Annotated[
         list[Path], Argument(help="Full cubes, folders of them, or folders of one picture a band.")
     ],
@@ -70,7 +70,7 @@ def spectral(
 
 @trains
 def enhance(
-    job: Training,
+    job: Compactable,
     poor: Annotated[Path, Argument(help="A folder of shots that are too dark, or too bright.")],
     good: Annotated[Path, Argument(help="The same scenes well exposed, under the same names.")],
     atoms: Atoms = None,

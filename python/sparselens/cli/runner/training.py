@@ -27,10 +27,8 @@ class Training:
     credit: Annotated[str | None, Option(help="Whose pictures these are; kept in the model.")] = (
         None
     )
-    compact: Annotated[
-        bool, Option("--compact", help="Write float16, without the state that --resume needs.")
-    ] = False
     threads: Threads = None
+    compact = False
 
     def read(self, files: list[Path]) -> dict[str, "Floats"]:
         return {str(file): sl.io.read_image(file, self.variable) for file in files}
@@ -50,7 +48,14 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Resumable(Training):
+class Compactable(Training):
+    compact: Annotated[
+        bool, Option("--compact", help="Write float16, without the state that --resume needs.")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Resumable(Compactable):
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint, or else from the output.")
     ] = False
@@ -91,7 +96,7 @@ class Resumable(Training):
 
 
 def trains(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of its first parameter, `job`: a `Training` or a `Resumable`."""
+    """Give a command the options of its first parameter, `job`: some kind of `Training`."""
     kind = command.__annotations__["job"]
 
     def with_job(**options: Any) -> None:

@@ -12,6 +12,9 @@ from sparselens._arrays import Floats
 from sparselens.inverse.protocols import NoiseModel, Operator, Prior
 from sparselens.inverse.solvers.least_squares import data_step
 
+_LEARNING_NOISE = 0.1
+"""A prior that adapts to the picture takes its noise for at least this share of its spread."""
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -48,6 +51,7 @@ def half_quadratic(
     """The picture behind the measurements, from `start`. `spread` is its standard deviation."""
     if spread == 0:
         return start
+    prior = prior.adapted_to(start, max(noise.sigma / operator.gain, _LEARNING_NOISE * spread))
     last = max(schedule.least * spread, schedule.last * noise.sigma / operator.gain)
     levels = np.geomspace(max(schedule.first * spread, last), last, schedule.rounds)
     estimate = near = fitted = start

@@ -9,11 +9,10 @@ from sparselens._arrays import Floats
 from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.priors.network import LENSLET, SparsePrior
 from sparselens.inverse.solvers.unrolled import unrolled
-from sparselens.lightfield.flat.covariance import Covariance
 from sparselens.lightfield.flat.filters import filters_of
 from sparselens.lightfield.flat.operator import LensletOperator
 from sparselens.lightfield.flat.snr import Levels
-from sparselens.lightfield.flat.system import system_of
+from sparselens.lightfield.flat.system import Covariance, system_of
 from sparselens.optics import Response
 
 _STRAY_DEVIATIONS, _STRAY_SHARE = 4.0, 0.03

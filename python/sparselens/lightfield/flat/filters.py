@@ -14,8 +14,13 @@ import numpy as np
 from sparselens import _native
 from sparselens._arrays import Array, Floats
 from sparselens._cache import cached_as
-from sparselens.lightfield.flat.covariance import Covariance, between_blocks, power_law
-from sparselens.lightfield.flat.system import ReducedSystem, system_of
+from sparselens.lightfield.flat.system import (
+    Covariance,
+    ReducedSystem,
+    between_blocks,
+    power_law,
+    system_of,
+)
 from sparselens.optics import Response
 
 Offset = tuple[int, int]

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.lightfield.flat.covariance import power_law
-from sparselens.lightfield.flat.system import principal_directions
+from sparselens.lightfield.flat.system import power_law, principal_directions
 
 _CELLS = list(np.ndindex(2, 2))
 _RATIOS = np.geomspace(1e-11, 10, 61)

@@ -10,8 +10,8 @@ from sparselens.io.models import ModelSource, choose_model, load_shipped
 from sparselens.learn import LearnedDictionary
 from sparselens.learn.dlis_learning import sensing_sketch
 from sparselens.lightfield.flat.block_lasso import apply_block_lasso
-from sparselens.lightfield.flat.covariance import Covariance, power_law, white
 from sparselens.lightfield.flat.estimate import Estimate
+from sparselens.lightfield.flat.system import Covariance, power_law, white
 from sparselens.optics import Response
 
 METHODS = {"default": SparsePrior, "dlis": LearnedDictionary, "wiener": None, "least-squares": None}

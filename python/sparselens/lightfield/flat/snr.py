@@ -6,8 +6,7 @@ import numpy as np
 
 from sparselens import _native
 from sparselens._arrays import Array, Floats, to_blocks
-from sparselens.lightfield.flat.covariance import between_blocks, power_law
-from sparselens.lightfield.flat.system import ReducedSystem
+from sparselens.lightfield.flat.system import ReducedSystem, between_blocks, power_law
 
 _MOST_SUPERPIXELS, _MOST_PROBES = 400, 192
 _WEAK, _LEAST_WEAK = 2, 24

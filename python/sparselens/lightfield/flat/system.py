@@ -1,20 +1,27 @@
-"""A 3x3 block convolution, reduced to the directions that natural pictures excite."""
+"""A 3x3 block convolution, reduced to the directions that natural pictures excite.
 
+Pictures are stationary Gaussian fields here, in units of their contrast: the RMS difference between
+neighbouring samples.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from math import isqrt
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sparselens._arrays import Floats
 from sparselens._cache import cached_as
-from sparselens.lightfield.flat.covariance import between_blocks, power_law
 from sparselens.optics import Response
 
 _WEAKEST_GAIN = 3e-7
 _NOISE_DIRECTIONS = 256
 _KNOWN_SHARE = 0.92
 """The share of the variance of the blocks' means that their common mean explains."""
+Covariance = Callable[[Floats], Floats]
+"""The covariance of two samples as a function of their distance."""
 
 
 @dataclass(frozen=True)
@@ -89,3 +96,21 @@ def system_of(response: Response) -> ReducedSystem:
     return cached_as(
         ReducedSystem, f"{response.key} system", lambda: reduce_system(response.make_blocks())
     )
+
+
+def power_law(distance: Floats) -> Floats:
+    """Natural pictures: a spectrum that falls as ``f**-2.7``, around an unknown mean."""
+    exponent, reach = 0.7, 200.0
+    return (1 + np.exp(-((distance / reach) ** exponent))) / (2 * reach**-exponent)
+
+
+def white(distance: Floats) -> Floats:
+    """Independent samples, which gives Tikhonov's regularised least squares."""
+    return np.where(distance == 0, 8.0, 0.0)
+
+
+def between_blocks(covariance: Covariance, size: int, rows: int = 0, columns: int = 0) -> Floats:
+    """Covariance of a square block with the one `rows` below and `columns` to its right."""
+    lags = np.arange(1 - size, size)
+    kernel = covariance(np.hypot.outer(lags + rows * size, lags + columns * size))
+    return sliding_window_view(kernel, (size, size))[::-1, ::-1].reshape(size**2, size**2)

@@ -1,11 +1,13 @@
-"""A dictionary of patches as a prior (Elad and Aharon, 2006)."""
+"""Dictionaries as priors: of patches (Elad and Aharon, 2006), and of convolutional filters."""
 
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
 
 from sparselens._arrays import Floats
-from sparselens.coding import PreparedDictionary, dct_dictionary
+from sparselens.coding import PreparedDictionary, dct_dictionary, split_frequencies
+from sparselens.coding.convolutional import rough_codes
 from sparselens.imageops.colour import to_planes
 from sparselens.imageops.patches import extract_patches, map_patches
 from sparselens.inverse.priors.planes import PlanePrior
@@ -15,6 +17,7 @@ from sparselens.learn import ksvd
 _PATCH, _ATOMS, _PASSES, _MOST_PATCHES = 8, 256, 10, 40_000
 _ERROR_GAIN = 1.15
 """Elad and Aharon (2006) code each patch to this multiple of the noise's norm."""
+_ALPHA, _DEBIAS, _WIDTH = 3.5, 0.7, 2.0
 
 
 class DictionaryPrior(PlanePrior):
@@ -62,3 +65,14 @@ class KsvdPrior(DictionaryPrior):
             n_threads=self.threads or None,
         )
         return DictionaryPrior(learned.dictionary, self.stride, self.threads)
+
+
+@dataclass(frozen=True)
+class ConvolutionalPrior(PlanePrior):
+    filters: Floats
+    threads: int = 0
+
+    def denoise_plane(self, noisy: Floats, guide: Floats | None) -> Floats:
+        low, high = split_frequencies(noisy, _WIDTH)
+        found = rough_codes(high, self.filters, _ALPHA, _DEBIAS, self.threads)
+        return low + found.approximation[: len(low), : low.shape[1]]
