@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 import sparselens as sl
 from reference.captures import white_frame
+from reference.quality import psnr
 from skimage import data
+from sparselens.inverse.solvers.wiener import wiener_estimate
 from sparselens.io import write_image
+from sparselens.io.priors import METHODS
 from sparselens.learn.hierarchy import Layer
 
 ROOT = Path(__file__).parents[2]
@@ -98,3 +101,20 @@ def test_python_runs_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^::: sparselens\.(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
     assert set(sl.__all__) - set(listed) == {"learn"}
+
+
+def test_a_new_operator_takes_under_40_lines_and_works_with_every_prior():
+    (example,), names = blocks(ROOT / "docs" / "architecture.md", "python"), {}
+    exec(example, names)
+    scanner, truth = names["scanner"], names["truth"]
+    without_prior = wiener_estimate(scanner, np.float32(names["measured"]), None)[0]
+    assert len(example.splitlines()) < 40
+    assert set(names["pictures"]) == set(METHODS)
+    for picture in names["pictures"].values():
+        assert psnr(truth, picture) > psnr(truth, without_prior) + 1
+
+
+def test_the_architecture_page_names_files_that_exist():
+    package, text = Path(sl.__file__).parent, (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    for path in re.findall(r"`([\w/]+(?:\.pyi?|/))`", text):
+        assert (ROOT / path).exists() or any(package.rglob(path.rstrip("/"))), path
