@@ -35,7 +35,8 @@ if(SKBUILD)
 endif()
 include(cpp/cmake/eigen.cmake)
 
-add_library(sparselens SHARED cpp/src/dispatch.cpp cpp/src/patches.cpp cpp/src/detail/parallel.cpp)
+add_library(sparselens SHARED
+  cpp/src/dispatch.cpp cpp/src/imaging/patches.cpp cpp/src/detail/parallel.cpp)
 target_include_directories(sparselens PRIVATE cpp/src)
 target_include_directories(sparselens PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include>)
 target_compile_features(sparselens INTERFACE cxx_std_17)
@@ -45,10 +46,14 @@ target_compile_definitions(sparselens PRIVATE SPARSELENS_LEVELS="${level_names}"
 target_link_libraries(sparselens PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 set(kernel_sources
-  kernels.cpp lasso.cpp omp.cpp quantised.cpp dlis.cpp ksvd.cpp online.cpp lenslet.cpp prior.cpp
-  layered.cpp coupled.cpp anchored.cpp codec/codec.cpp codec/encoder.cpp
-  conv/conv_lasso.cpp conv/dense_solvers.cpp conv/filter_learner.cpp
-  detail/atoms.cpp detail/dense.cpp detail/learning.cpp detail/parallel.cpp detail/product.cpp)
+  kernels.cpp
+  coding/dictionary.cpp coding/lasso.cpp coding/omp.cpp coding/quantised.cpp
+  learning/coupled.cpp learning/dlis.cpp learning/ksvd.cpp learning/online.cpp learning/state.cpp
+  convolution/admm_fista.cpp convolution/conv_lasso.cpp convolution/filter_learner.cpp
+  imaging/anchored_regression.cpp imaging/light_field_psf.cpp imaging/prior_network.cpp
+  imaging/wiener_step.cpp
+  codec/codec.cpp codec/encoder.cpp
+  detail/dense.cpp detail/parallel.cpp detail/product.cpp)
 list(TRANSFORM kernel_sources PREPEND cpp/src/)
 set(flags_avx2 -march=x86-64-v3)
 set(flags_avx512 -march=x86-64-v4 -mprefer-vector-width=512)
@@ -57,7 +62,7 @@ set_source_files_properties(cpp/src/detail/dense.cpp PROPERTIES COMPILE_OPTIONS
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized$<SEMICOLON>-Wno-uninitialized>)
 
 # Without this, GCC leaves loops that choose between floats unvectorised.
-set_source_files_properties(cpp/src/coupled.cpp cpp/src/conv/dense_solvers.cpp
+set_source_files_properties(cpp/src/learning/coupled.cpp cpp/src/convolution/admm_fista.cpp
   cpp/src/codec/encoder.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
 foreach(level IN LISTS SPARSELENS_LEVELS)

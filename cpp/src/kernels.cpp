@@ -1,7 +1,7 @@
 #include "kernels.hpp"
 
+#include "coding/solvers.hpp"
 #include "detail/checks.hpp"
-#include "solvers.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,6 +1,6 @@
 // The plane as the decoder sees it. The encoder keeps one too, and predicts from it.
 #pragma once
-#include "codec/bits.hpp"
+#include "codec/arithmetic_coder.hpp"
 #include "codec/syntax.hpp"
 #include "detail/product.hpp"
 #include "sparselens/codec.hpp"

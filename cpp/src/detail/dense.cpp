@@ -3,8 +3,8 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
+#include "coding/signals.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 
 namespace sparselens::detail {
 namespace {

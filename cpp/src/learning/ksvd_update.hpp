@@ -5,9 +5,9 @@
 #include <functional>
 #include <numeric>
 
-#include "detail/learning.hpp"
+#include "coding/signals.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 

@@ -1,10 +1,10 @@
-#include "detail/learning.hpp"
+#include "learning/state.hpp"
 
 #include <numeric>
 
+#include "coding/signals.hpp"
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 
 namespace sparselens::detail {
 namespace {

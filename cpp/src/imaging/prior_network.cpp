@@ -2,8 +2,8 @@
 
 #include "detail/checks.hpp"
 #include "detail/parallel.hpp"
-#include "detail/sparse_filter.hpp"
-#include "detail/winograd.hpp"
+#include "imaging/sparse_filter.hpp"
+#include "imaging/winograd.hpp"
 #include "kernels.hpp"
 
 namespace sparselens::detail {

@@ -1,11 +1,11 @@
 #include <numeric>
 
+#include "coding/signals.hpp"
+#include "coding/solvers.hpp"
 #include "detail/dense.hpp"
-#include "detail/learning.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 #include "kernels.hpp"
-#include "solvers.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -2,11 +2,11 @@
 // minimiser of the augmented Lagrangian. One pass over the signals makes all but the atoms'.
 #include <numeric>
 
+#include "coding/signals.hpp"
 #include "detail/dense.hpp"
-#include "detail/learning.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 #include "kernels.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,10 +1,10 @@
 // K-SVD (Aharon, Elad and Bruckstein, 2006), with the mutual incoherence of Bo, Ren and Fox (2013).
 #include <utility>
 
-#include "detail/atom_sweep.hpp"
+#include "coding/solvers.hpp"
 #include "detail/dense.hpp"
 #include "kernels.hpp"
-#include "solvers.hpp"
+#include "learning/ksvd_update.hpp"
 
 namespace sparselens::detail {
 namespace {

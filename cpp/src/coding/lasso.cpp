@@ -1,6 +1,6 @@
-#include "detail/coding_loop.hpp"
-#include "detail/lasso_solver.hpp"
-#include "solvers.hpp"
+#include "coding/batch_loop.hpp"
+#include "coding/lasso_solver.hpp"
+#include "coding/solvers.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -5,8 +5,8 @@
 // candidates, best first, at a cost that does not depend on the size of the dictionary. An atom
 // that depends on those in use pushes one of them out, so ties and repeats need no special case.
 #pragma once
-#include "detail/active_set.hpp"
-#include "detail/signals.hpp"
+#include "coding/active_set.hpp"
+#include "coding/signals.hpp"
 
 namespace sparselens::detail {
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <utility>
 
-#include "conv/problem.hpp"
+#include "convolution/problem.hpp"
 
 namespace sparselens::detail {
 

@@ -7,11 +7,11 @@
 #include <numbers>
 #include <numeric>
 
-#include "detail/codes.hpp"
+#include "coding/codes.hpp"
+#include "coding/omp_solver.hpp"
+#include "coding/solvers.hpp"
 #include "detail/dense.hpp"
-#include "detail/omp_solver.hpp"
 #include "detail/parallel.hpp"
-#include "solvers.hpp"
 
 namespace sparselens::detail {
 namespace {

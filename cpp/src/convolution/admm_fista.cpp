@@ -1,7 +1,7 @@
 // The solvers that hold every code: accelerated proximal gradient, and ADMM.
 #include <numeric>
 
-#include "conv/fourier.hpp"
+#include "convolution/fourier.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "conv/working_set.hpp"
+#include "convolution/working_set.hpp"
 #include "kernels.hpp"
 
 namespace sparselens::detail {

@@ -1,9 +1,9 @@
 // Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010).
-#include "detail/learning.hpp"
+#include "coding/signals.hpp"
+#include "coding/solvers.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 #include "kernels.hpp"
-#include "solvers.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,7 +1,7 @@
-#include "detail/atoms.hpp"
+#include "coding/dictionary.hpp"
 
+#include "coding/signals.hpp"
 #include "detail/checks.hpp"
-#include "detail/signals.hpp"
 
 namespace sparselens::detail {
 namespace {

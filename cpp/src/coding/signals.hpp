@@ -2,7 +2,7 @@
 #pragma once
 #include <span>
 
-#include "detail/atoms.hpp"
+#include "coding/dictionary.hpp"
 #include "detail/checks.hpp"
 #include "sparselens/coding.hpp"
 

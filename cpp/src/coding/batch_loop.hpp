@@ -4,9 +4,9 @@
 #include <numeric>
 #include <optional>
 
-#include "detail/codes.hpp"
+#include "coding/codes.hpp"
+#include "coding/signals.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 
 namespace sparselens::detail {
 

@@ -5,7 +5,7 @@
 // atom; the codes need a single back-substitution at the end. The caller drives the steps, so that
 // several signals can take turns.
 #pragma once
-#include "detail/signals.hpp"
+#include "coding/signals.hpp"
 
 namespace sparselens::detail {
 

@@ -1,9 +1,9 @@
 // Each step codes a batch roughly, and moves each filter in turn toward the best fit of its
 // residual. The moves shrink from step to step, so the filters average over the batches.
-#include "conv/working_set.hpp"
-#include "detail/learning.hpp"
-#include "detail/signals.hpp"
+#include "coding/signals.hpp"
+#include "convolution/working_set.hpp"
 #include "kernels.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {

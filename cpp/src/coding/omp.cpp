@@ -1,6 +1,6 @@
-#include "detail/coding_loop.hpp"
-#include "detail/omp_solver.hpp"
-#include "solvers.hpp"
+#include "coding/batch_loop.hpp"
+#include "coding/omp_solver.hpp"
+#include "coding/solvers.hpp"
 
 namespace sparselens::detail {
 namespace {

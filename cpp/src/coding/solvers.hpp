@@ -1,6 +1,6 @@
 // The batch solvers behind PreparedDictionary. `execution` names its number of threads.
 #pragma once
-#include "detail/atoms.hpp"
+#include "coding/dictionary.hpp"
 #include "sparselens/coding.hpp"
 
 namespace sparselens::detail {

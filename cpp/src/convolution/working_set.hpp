@@ -4,7 +4,7 @@
 #pragma once
 #include <numeric>
 
-#include "conv/problem.hpp"
+#include "convolution/problem.hpp"
 
 namespace sparselens::detail {
 
