@@ -1,35 +1,10 @@
+// The table of entry points that one instruction set's library exports.
 #include "kernels.hpp"
-
-#include "coding/solvers.hpp"
-#include "detail/checks.hpp"
 
 namespace sparselens::detail {
 namespace {
 
 Resolve resolve = nullptr;
-
-template <class T> class Prepared final : public PreparedDictionary<T> {
- public:
-  explicit Prepared(MatrixView<T> dictionary) : store_(dictionary) {}
-
-  LassoResult<T> lasso(MatrixView<T> signals, const LassoOptions& options,
-                       const Execution& execution) const override {
-    return solve_lasso(store_, signals, options, resolved(execution));
-  }
-
-  OmpResult<T> omp(MatrixView<T> signals, const OmpOptions& options,
-                   const Execution& execution) const override {
-    return solve_omp(store_, signals, options, resolved(execution));
-  }
-
-  CsrMatrix<T> recover_quantised(MatrixView<T> lower, MatrixView<T> upper, Index n_nonzero,
-                                 const Execution& execution) const override {
-    return solve_quantised(store_, lower, upper, n_nonzero, resolved(execution));
-  }
-
- private:
-  AtomStore<T> store_;
-};
 
 template <class T>
 constexpr TypedKernels<T> typed_kernels{
@@ -40,18 +15,6 @@ constexpr TypedKernels<T> typed_kernels{
 }  // namespace
 
 Execution resolved(const Execution& execution) { return resolve(execution); }
-
-template <class T> std::unique_ptr<PreparedDictionary<T>> prepare(MatrixView<T> dictionary) {
-  return std::make_unique<Prepared<T>>(dictionary);
-}
-
-template <class T>
-Matrix<T> row_products(MatrixView<T> left, MatrixView<T> right, const Execution& execution) {
-  require_same_features("left", left, "right", right);
-  return PackedMatrix<T>::transposed(right).multiply(left, execution);
-}
-
-template decltype(row_products<double>) row_products<double>;
 
 }  // namespace sparselens::detail
 

@@ -1,6 +1,7 @@
 // What each instruction set's library gives to the dispatcher. The functions in `detail` are the
 // public ones of the same names, and take an Execution that names its number of threads.
 #pragma once
+#include "detail/parallel.hpp"
 #include "sparselens/sparselens.hpp"
 
 namespace sparselens::detail {
@@ -63,9 +64,6 @@ struct Kernels : TypedKernels<float>, TypedKernels<double> {
 };
 
 using Resolve = Execution (*)(const Execution&);
-
-/// Fills in the default number of threads.
-Execution resolved(const Execution& execution);
 
 }  // namespace sparselens::detail
 

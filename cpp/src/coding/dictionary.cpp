@@ -1,7 +1,8 @@
 #include "coding/dictionary.hpp"
 
-#include "coding/signals.hpp"
 #include "detail/checks.hpp"
+#include "detail/dense.hpp"
+#include "kernels.hpp"
 
 namespace sparselens::detail {
 namespace {
@@ -35,6 +36,29 @@ template <class W> void add_gram(UnitAtoms<W>& atoms, const Execution& execution
   atoms.gram = std::move(gram);
 }
 
+template <class T> class Prepared final : public PreparedDictionary<T> {
+ public:
+  explicit Prepared(MatrixView<T> dictionary) : store_(dictionary) {}
+
+  LassoResult<T> lasso(MatrixView<T> signals, const LassoOptions& options,
+                       const Execution& execution) const override {
+    return solve_lasso(store_, signals, options, resolved(execution));
+  }
+
+  OmpResult<T> omp(MatrixView<T> signals, const OmpOptions& options,
+                   const Execution& execution) const override {
+    return solve_omp(store_, signals, options, resolved(execution));
+  }
+
+  CsrMatrix<T> recover_quantised(MatrixView<T> lower, MatrixView<T> upper, Index n_nonzero,
+                                 const Execution& execution) const override {
+    return solve_quantised(store_, lower, upper, n_nonzero, resolved(execution));
+  }
+
+ private:
+  AtomStore<T> store_;
+};
+
 }  // namespace
 
 template <class T>
@@ -64,10 +88,24 @@ AtomsInUse<W> AtomStore<T>::use(Index n_signals, double cost, const Execution& e
   return {atoms, packed ? &atoms.transposed : nullptr, with_gram ? atoms.gram.data() : nullptr};
 }
 
+template <class T> std::unique_ptr<PreparedDictionary<T>> prepare(MatrixView<T> dictionary) {
+  return std::make_unique<Prepared<T>>(dictionary);
+}
+
+template <class T>
+Matrix<T> row_products(MatrixView<T> left, MatrixView<T> right, const Execution& execution) {
+  require_same_features("left", left, "right", right);
+  return PackedMatrix<T>::transposed(right).multiply(left, execution);
+}
+
 template class AtomStore<float>;
 template class AtomStore<double>;
 template AtomsInUse<float> AtomStore<float>::use(Index, double, const Execution&) const;
 template AtomsInUse<double> AtomStore<float>::use(Index, double, const Execution&) const;
 template AtomsInUse<double> AtomStore<double>::use(Index, double, const Execution&) const;
+template decltype(prepare<float>) prepare<float>;
+template decltype(prepare<double>) prepare<double>;
+template decltype(row_products<float>) row_products<float>;
+template decltype(row_products<double>) row_products<double>;
 
 }  // namespace sparselens::detail

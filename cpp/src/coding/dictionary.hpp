@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "detail/product.hpp"
+#include "sparselens/coding.hpp"
 
 namespace sparselens::detail {
 
@@ -60,5 +61,19 @@ template <class T> class AtomStore {
   mutable std::tuple<UnitAtoms<float>, UnitAtoms<double>> forms_;
   mutable double direct_cost_ = 0;
 };
+
+// The batch solvers behind PreparedDictionary. `execution` must name its number of threads.
+
+template <class T>
+LassoResult<T> solve_lasso(const AtomStore<T>& store, MatrixView<T> signals,
+                           const LassoOptions& options, const Execution& execution);
+
+template <class T>
+OmpResult<T> solve_omp(const AtomStore<T>& store, MatrixView<T> signals, const OmpOptions& options,
+                       const Execution& execution);
+
+template <class T>
+CsrMatrix<T> solve_quantised(const AtomStore<T>& store, MatrixView<T> lower, MatrixView<T> upper,
+                             Index n_nonzero, const Execution& execution);
 
 }  // namespace sparselens::detail

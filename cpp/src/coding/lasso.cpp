@@ -1,6 +1,6 @@
 #include "coding/batch_loop.hpp"
+#include "coding/dictionary.hpp"
 #include "coding/lasso_solver.hpp"
-#include "coding/solvers.hpp"
 
 namespace sparselens::detail {
 namespace {

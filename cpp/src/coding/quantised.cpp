@@ -8,8 +8,8 @@
 #include <numeric>
 
 #include "coding/codes.hpp"
+#include "coding/dictionary.hpp"
 #include "coding/omp_solver.hpp"
-#include "coding/solvers.hpp"
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
 

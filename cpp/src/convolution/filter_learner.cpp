@@ -1,7 +1,7 @@
 // Each step codes a batch roughly, and moves each filter in turn toward the best fit of its
 // residual. The moves shrink from step to step, so the filters average over the batches.
-#include "coding/signals.hpp"
 #include "convolution/working_set.hpp"
+#include "detail/dense.hpp"
 #include "kernels.hpp"
 #include "learning/state.hpp"
 

@@ -3,7 +3,6 @@
 #include <Eigen/Cholesky>
 #include <Eigen/Eigenvalues>
 
-#include "coding/signals.hpp"
 #include "detail/parallel.hpp"
 
 namespace sparselens::detail {
@@ -109,8 +108,8 @@ Matrix<double> solve_sylvester(Matrix<double> gram, const Spectrum& penalty, dou
 
   // Along eigenvector i of P, that solution d changes by c, where (gram + shift_i) c = -shift_i d.
   const MatrixView<double> directions{penalty.vectors.row(0), std::ssize(shifts), right.cols};
-  Matrix<double> change =
-      transpose(detail::row_products(right.view(), directions, execution).view());
+  Matrix<double> change = transpose(
+      PackedMatrix<double>::transposed(directions).multiply(right.view(), execution).view());
   parallel_for(change.rows, 36, execution, [&](Index first, Index last, int) {
     for (Index i = first; i < last; ++i) as_transposed(change).col(i) *= -shifts[i];
     solve_shifted(packed, diagonal, &shifts[first], &goals[first],

@@ -1,9 +1,9 @@
-// Dense factorisations. Only dense.cpp includes Eigen, which is slow to compile.
+// Dense linear algebra. Only dense.cpp includes Eigen, which is slow to compile.
 #pragma once
 #include <vector>
 
+#include "detail/checks.hpp"
 #include "detail/product.hpp"
-#include "kernels.hpp"
 
 namespace sparselens::detail {
 
@@ -37,6 +37,21 @@ inline Matrix<double> product(MatrixView<double> a, MatrixView<double> b,
 
 /// m * m^T.
 Matrix<double> gram_of_rows(MatrixView<double> m, const Execution& execution);
+
+/// Returns the row's norm. A zero row stays zero. `out` may be `values`.
+template <class T, class W>
+double copy_with_unit_norm(const char* name, Index row, const T* values, Index n, W* out) {
+  const double energy = dot(values, values, n);
+  if (energy > 1e-280 && energy < 1e280) {
+    const double norm = std::sqrt(energy);
+    copy_scaled(values, n, 1 / norm, out);
+    return norm;
+  }
+  // The squares underflow or overflow, or the row is zero or not finite.
+  const double peak = finite_peak(name, row, values, n);
+  for (Index i = 0; i < n; ++i) out[i] = peak > 0 ? W(values[i] / peak) : W{0};
+  return peak > 0 ? peak * copy_with_unit_norm(name, row, out, n, out) : 0;
+}
 
 Matrix<double> with_unit_rows(const char* name, MatrixView<double> m);
 

@@ -9,6 +9,9 @@
 
 namespace sparselens::detail {
 
+/// Fills in the default number of threads.
+Execution resolved(const Execution& execution);
+
 using RangeTask = std::function<void(Index first, Index last, int thread)>;
 
 /// Runs task on consecutive ranges of `grain` items. `thread` is below execution.n_threads.

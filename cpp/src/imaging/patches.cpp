@@ -4,7 +4,6 @@
 #include "detail/checks.hpp"
 #include "detail/parallel.hpp"
 #include "detail/simd.hpp"
-#include "kernels.hpp"
 
 namespace sparselens {
 

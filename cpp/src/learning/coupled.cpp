@@ -2,7 +2,6 @@
 // minimiser of the augmented Lagrangian. One pass over the signals makes all but the atoms'.
 #include <numeric>
 
-#include "coding/signals.hpp"
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
 #include "kernels.hpp"

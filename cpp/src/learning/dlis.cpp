@@ -1,7 +1,6 @@
 #include <numeric>
 
-#include "coding/signals.hpp"
-#include "coding/solvers.hpp"
+#include "coding/dictionary.hpp"
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
 #include "kernels.hpp"

@@ -1,7 +1,7 @@
 // K-SVD (Aharon, Elad and Bruckstein, 2006), with the mutual incoherence of Bo, Ren and Fox (2013).
 #include <utility>
 
-#include "coding/solvers.hpp"
+#include "coding/dictionary.hpp"
 #include "detail/dense.hpp"
 #include "kernels.hpp"
 #include "learning/ksvd_update.hpp"

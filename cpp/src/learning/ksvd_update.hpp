@@ -5,7 +5,6 @@
 #include <functional>
 #include <numeric>
 
-#include "coding/signals.hpp"
 #include "detail/parallel.hpp"
 #include "learning/state.hpp"
 

@@ -1,6 +1,6 @@
 // Online dictionary learning (Mairal, Bach, Ponce and Sapiro, 2010).
-#include "coding/signals.hpp"
-#include "coding/solvers.hpp"
+#include "coding/dictionary.hpp"
+#include "detail/dense.hpp"
 #include "detail/parallel.hpp"
 #include "kernels.hpp"
 #include "learning/state.hpp"

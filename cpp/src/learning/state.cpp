@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "coding/signals.hpp"
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
 
