@@ -86,8 +86,8 @@ endforeach()
 if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_native NO_EXTRAS cpp/bindings/module.cpp cpp/bindings/coding.cpp
-    cpp/bindings/learning.cpp cpp/bindings/patches.cpp cpp/bindings/restore.cpp
-    cpp/bindings/convolution.cpp cpp/bindings/coupled.cpp cpp/bindings/codec.cpp)
+    cpp/bindings/learning.cpp cpp/bindings/convolution.cpp cpp/bindings/imaging.cpp
+    cpp/bindings/codec.cpp)
   target_compile_options(_native PRIVATE -O1)
   target_link_libraries(_native PRIVATE sparselens)
   install(TARGETS _native sparselens ${kernel_targets} LIBRARY DESTINATION sparselens)

@@ -69,11 +69,9 @@ template <class Step> py::dict report_of(int n_threads, Step&& step) {
 }
 
 void bind_coding(py::module_& module);
-void bind_codec(py::module_& module);
-void bind_coupled(py::module_& module);
-void bind_convolution(py::module_& module);
 void bind_learning(py::module_& module);
-void bind_patches(py::module_& module);
-void bind_restore(py::module_& module);
+void bind_convolution(py::module_& module);
+void bind_imaging(py::module_& module);
+void bind_codec(py::module_& module);
 
 }  // namespace sparselens::bindings

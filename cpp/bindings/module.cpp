@@ -8,9 +8,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("available_instruction_sets", available_instruction_sets);
   bindings::bind_coding(module);
   bindings::bind_learning(module);
-  bindings::bind_patches(module);
-  bindings::bind_restore(module);
   bindings::bind_convolution(module);
-  bindings::bind_coupled(module);
+  bindings::bind_imaging(module);
   bindings::bind_codec(module);
 }

@@ -22,7 +22,7 @@ struct ShapedRun {
   Index height, width;
 };
 
-void bind_lenslet(py::module_& module) {
+void bind_wiener_step(py::module_& module) {
   py::class_<LensletInverse>(module, "LensletInverse")
       .def(py::init([](const Floats& projection, const Floats& analysis, const Floats& coupling,
                        std::array<Index, 9> ranks, const Floats& filters, const Floats& synthesis,
@@ -70,7 +70,7 @@ void bind_lenslet(py::module_& module) {
       });
 }
 
-void bind_prior(py::module_& module) {
+void bind_prior_network(py::module_& module) {
   py::class_<ShapedRun>(module, "PriorRun")
       .def(
           "improve",
@@ -106,7 +106,7 @@ struct CountedResponse {
   std::array<Index, 2> counts;
 };
 
-void bind_layered(py::module_& module) {
+void bind_light_field_psf(py::module_& module) {
   using Shifts = Array<std::int16_t>;
   using Numbers = Array<std::int32_t>;
   using Spectra = Array<std::complex<float>>;
@@ -134,12 +134,83 @@ void bind_layered(py::module_& module) {
       });
 }
 
+void bind_anchored_regression(py::module_& module) {
+  py::class_<AnchoredMap>(module, "AnchoredMap")
+      .def(py::init([](const Floats& projection, const Floats& anchors, const Floats& regressors,
+                       const Floats& synthesis, bool symmetric) {
+        return make_anchored_map(
+            {view(projection), view(anchors), view(regressors), view(synthesis), symmetric});
+      }))
+      .def("apply",
+           [](const AnchoredMap& self, const Floats& rows, Index n_anchors, int n_threads) {
+             return release(interruptibly(n_threads, [&, x = view(rows)](const Execution& e) {
+               return self.apply(x, n_anchors, e);
+             }));
+           })
+      .def("nearest",
+           [](const AnchoredMap& self, const Floats& rows, Index n_anchors, int n_threads) {
+             auto found = interruptibly(n_threads, [&, x = view(rows)](const Execution& e) {
+               return self.nearest(x, n_anchors, e);
+             });
+             return py::make_tuple(release(std::move(found.features)),
+                                   release(std::move(found.anchors)));
+           });
+}
+
+void require_image(const PatchGrid& grid, const py::array& image) {
+  if (image.size() != grid.shape()[0] * grid.shape()[1] * grid.shape()[2]) {
+    throw std::invalid_argument("the image does not have the grid's shape");
+  }
+}
+
+template <class T> void bind_grid_methods(py::class_<PatchGrid>& grid) {
+  grid.def(
+      "extract",
+      [](const PatchGrid& self, const Array<T>& image, Index first, Index n, int n_threads) {
+        require_image(self, image);
+        Array<T> patches({n, self.features()});
+        interruptibly(n_threads, [&, out = patches.mutable_data()](const Execution& execution) {
+          self.extract(image.data(), first, n, out, execution);
+        });
+        return patches;
+      },
+      "image"_a.noconvert(), "first"_a, "n"_a, "n_threads"_a);
+  grid.def(
+      "accumulate",
+      [](const PatchGrid& self, const Array<T>& patches, Index first, Array<T>& sums,
+         int n_threads) {
+        require_image(self, sums);
+        interruptibly(n_threads, [&, rows = view(patches),
+                                  out = sums.mutable_data()](const Execution& execution) {
+          self.accumulate(rows, first, out, execution);
+        });
+      },
+      "patches"_a.noconvert(), "first"_a, "sums"_a.noconvert(), "n_threads"_a);
+  grid.def(
+      "average",
+      [](const PatchGrid& self, Array<T>& sums) {
+        require_image(self, sums);
+        self.average(sums.mutable_data());
+      },
+      "sums"_a.noconvert());
+}
+
+void bind_patches(py::module_& module) {
+  using Shape = PatchGrid::Shape;
+  py::class_<PatchGrid> grid(module, "PatchGrid");
+  grid.def(py::init<Shape, Shape, Shape>()).def_property_readonly("count", &PatchGrid::count);
+  bind_grid_methods<float>(grid);
+  bind_grid_methods<double>(grid);
+}
+
 }  // namespace
 
-void bind_restore(py::module_& module) {
-  bind_lenslet(module);
-  bind_prior(module);
-  bind_layered(module);
+void bind_imaging(py::module_& module) {
+  bind_patches(module);
+  bind_wiener_step(module);
+  bind_prior_network(module);
+  bind_light_field_psf(module);
+  bind_anchored_regression(module);
 }
 
 }  // namespace sparselens::bindings
