@@ -109,7 +109,7 @@ TEST_CASE("the codec returns a plane, and any bytes are safe to decode") {
   CHECK(refused > 0);
 }
 
-TEST_CASE("a tap of a layered response turns each frequency by its shift") {
+TEST_CASE("an entry of a light-field PSF turns each frequency by its shift") {
   using Complex = std::complex<float>;
   constexpr Index planes = 19, views = 3;
   const std::vector<LayerTap> taps{

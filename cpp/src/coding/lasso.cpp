@@ -1,3 +1,4 @@
+// The lasso for a batch of signals. lasso_solver.hpp solves each one.
 #include "coding/batch_loop.hpp"
 #include "coding/dictionary.hpp"
 #include "coding/lasso_solver.hpp"

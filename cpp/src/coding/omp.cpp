@@ -1,3 +1,4 @@
+// Orthogonal matching pursuit for a batch of signals. omp_solver.hpp solves each one.
 #include "coding/batch_loop.hpp"
 #include "coding/dictionary.hpp"
 #include "coding/omp_solver.hpp"

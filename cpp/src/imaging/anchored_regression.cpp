@@ -1,3 +1,5 @@
+// Anchored regression (Timofte, De Smet and Van Gool, 2014): each row is mapped by the linear
+// regressors of the anchors nearest to it.
 #include "detail/checks.hpp"
 #include "detail/parallel.hpp"
 #include "detail/product.hpp"

@@ -1,6 +1,7 @@
-// A lenslet camera's response to a volume. It is the same for every lenslet, so over the grid of
-// lenslets it is one matrix for each frequency. Together they would fill gigabytes; each is made
-// again from the taps, in registers, which is also quicker than reading it.
+// The light-field point spread function (PSF) as an operator from a volume to the sensor's views.
+// The PSF is the same for every lenslet, so over the grid of lenslets it is a convolution: one
+// matrix for each frequency. Together the matrices would fill gigabytes. Each is made again from
+// the PSF's entries, in registers, which is also quicker than reading it.
 #include <numbers>
 
 #include "detail/checks.hpp"
@@ -17,7 +18,7 @@ using Complex = std::complex<float>;
 constexpr Index width = lanes<float>, pair = 2 * width;
 constexpr int rows_at_once = 4;
 
-/// The taps from one vector of planes to one view, as a dense box.
+/// The PSF's entries from one vector of planes to one view, as a dense box.
 struct Box {
   int top = 1 << 20, bottom = -top, left = top, right = bottom;
   Index first = 0;  ///< In the weights, where the box is (columns, rows, planes).
@@ -32,9 +33,9 @@ Index frequency_of(Index slot, Index n) {
   return members[slot % 4] % n;
 }
 
-class Layered final : public LayeredResponse {
+class LightFieldPsf final : public LayeredResponse {
  public:
-  Layered(const std::vector<LayerTap>& taps, Index planes, Index views)
+  LightFieldPsf(const std::vector<LayerTap>& entries, Index planes, Index views)
       : planes_(planes), views_(views), groups_(ceil_div(planes, width)) {
     require_positive("planes", planes);
     require_positive("views", views);
@@ -42,7 +43,7 @@ class Layered final : public LayeredResponse {
     const auto box_of = [&](const LayerTap& t) -> Box& {
       return boxes_[t.view * groups_ + t.plane / width];
     };
-    for (const LayerTap& t : taps) {
+    for (const LayerTap& t : entries) {
       if (t.plane < 0 || t.plane >= planes || t.view < 0 || t.view >= views)
         refuse("a tap lies outside the planes or the views");
       Box& box = box_of(t);
@@ -56,7 +57,7 @@ class Layered final : public LayeredResponse {
       if (!box.empty()) size += (box.right - box.left + 1) * (box.bottom - box.top + 1) * width;
     }
     weights_.assign(size, 0.0f);
-    for (const LayerTap& t : taps) {
+    for (const LayerTap& t : entries) {
       const Box& box = box_of(t);
       const Index place = (t.across - box.left) * (box.bottom - box.top + 1) + t.down - box.top;
       weights_[box.first + place * width + t.plane % width] += t.weight;
@@ -214,9 +215,9 @@ class Layered final : public LayeredResponse {
 
 }  // namespace
 
-std::unique_ptr<LayeredResponse> make_layered_response(const std::vector<LayerTap>& taps,
+std::unique_ptr<LayeredResponse> make_layered_response(const std::vector<LayerTap>& entries,
                                                        Index planes, Index views) {
-  return std::make_unique<Layered>(taps, planes, views);
+  return std::make_unique<LightFieldPsf>(entries, planes, views);
 }
 
 }  // namespace sparselens::detail

@@ -1,3 +1,6 @@
+// The default prior: a small convolutional network, shaped as unrolled sparse coding. Each layer is
+// a 3x3 convolution and a ReLU, which give sparse codes, and a second 3x3 convolution that adds
+// the codes back to the features.
 #include <numeric>
 
 #include "detail/checks.hpp"
@@ -46,9 +49,9 @@ class FeatureMap {
   Buffer<float> values_;
 };
 
-class CascadeRun final : public PriorRun {
+class NetworkRun final : public PriorRun {
  public:
-  CascadeRun(const std::vector<Layer>& layers, const std::vector<Stage>& stages, Index height,
+  NetworkRun(const std::vector<Layer>& layers, const std::vector<Stage>& stages, Index height,
              Index width)
       : layers_(layers),
         stages_(stages),
@@ -164,10 +167,10 @@ class CascadeRun final : public PriorRun {
                  });
   }
 
-  void synthesise(const SparseFilter& taps, Index i) {
+  void synthesise(const SparseFilter& filter, Index i) {
     for (Index from = std::max<Index>(i - 1, 0); from < std::min(i + 2, rows_); ++from) {
-      taps.add_row(from - i + 1, codes_.at(from, 0), &masks_[from * row_masks_], cols_,
-                   features_.at(i, 0));
+      filter.add_row(from - i + 1, codes_.at(from, 0), &masks_[from * row_masks_], cols_,
+                     features_.at(i, 0));
     }
   }
 
@@ -193,9 +196,9 @@ class CascadeRun final : public PriorRun {
   Index done_ = 0;
 };
 
-class Cascade final : public SparsePrior {
+class Network final : public SparsePrior {
  public:
-  explicit Cascade(const PriorWeights& w) {
+  explicit Network(const PriorWeights& w) {
     const Index n = w.embedding.cols, layers = w.stages * w.layers;
     const auto has = [](MatrixView<float> m, Index rows, Index cols) {
       return m.rows == rows && m.cols == cols;
@@ -229,7 +232,7 @@ class Cascade final : public SparsePrior {
     if (head < 0 || head >= std::ssize(heads_)) refuse("the prior has no head ", head);
     require_positive("height", height);
     require_positive("width", width);
-    return std::make_unique<CascadeRun>(layers_, heads_[head], height, width);
+    return std::make_unique<NetworkRun>(layers_, heads_[head], height, width);
   }
 
  private:
@@ -240,7 +243,7 @@ class Cascade final : public SparsePrior {
 }  // namespace
 
 std::unique_ptr<SparsePrior> make_sparse_prior(const PriorWeights& weights) {
-  return std::make_unique<Cascade>(weights);
+  return std::make_unique<Network>(weights);
 }
 
 }  // namespace sparselens::detail

@@ -1,3 +1,5 @@
+// The data step for a lenslet sensor: local Wiener filters, which estimate each block of the object
+// from the 3x3 superpixels around it.
 #include <numeric>
 
 #include "detail/checks.hpp"

@@ -1,3 +1,4 @@
+// DLIS: dictionary learning for incoherent sampling (Tosic, Shroff and Berkner, 2013).
 #include <numeric>
 
 #include "coding/dictionary.hpp"
