@@ -10,8 +10,8 @@
 
 namespace sparselens {
 
-/// The classes of blocks of one size. Each has a predictor, from the block's border, and
-/// orthonormal atoms for what that misses.
+/// The classes of blocks of one size. Each has a linear predictor of the block from the samples
+/// on its border, and orthonormal atoms that code the prediction's error.
 struct BlockClasses {
   Index count = 0;               ///< A power of two, at most 64.
   MatrixView<float> predictors;  ///< (count * border, samples).
@@ -20,16 +20,16 @@ struct BlockClasses {
 
 struct CodecModel {
   std::array<BlockClasses, 4> sizes;  ///< For blocks of 4, 8, 16 and 32 across.
-  MatrixView<std::uint16_t> odds;     ///< One row: each context's chance of a zero, of 65536.
+  MatrixView<std::uint16_t> odds;     ///< One row: each context's chance of a zero, in 65536ths.
 };
 
-/// A plane at work: its encoder remembers the blocks and classes that it last chose.
+/// Encodes one plane, and remembers the block sizes and classes that it last chose.
 class PlaneEncoder {
  public:
   virtual ~PlaneEncoder() = default;
 
   /// Codes at this quantisation step. Without `search` it keeps its last choices, which is far
-  /// quicker. A bit is worth `worth * step^2` of squared error.
+  /// quicker. It minimises squared error + worth * step^2 * bits.
   virtual std::vector<std::uint8_t> encode(float step, float worth, bool search) = 0;
 
   /// (contexts, 2): the zeros and ones of the last stream, to train the odds.
@@ -48,7 +48,7 @@ class Codec {
                                float step) const = 0;
 };
 
-/// Empty odds stand for even ones.
+/// If `odds` is empty, zeros and ones start equally likely in every context.
 std::unique_ptr<Codec> make_codec(const CodecModel& model);
 
 }  // namespace sparselens

@@ -1,3 +1,5 @@
+// Sparse coding: the lasso, orthogonal matching pursuit (OMP), and recovery from quantised values.
+// Signals and atoms are rows, so signals ~ codes * dictionary.
 #pragma once
 #include <memory>
 #include <optional>
@@ -11,21 +13,21 @@ namespace sparselens {
 struct CodingOptions {
   MatrixView<bool> mask;  ///< True where observed, in the signals' shape. Empty means everywhere.
   bool positive = false;  ///< Keep every code at or above zero.
-  Index first_row = 0;    ///< The number that messages give the first signal.
+  Index first_row = 0;    ///< Error messages number the signals from this.
 };
 
 /// Minimise 0.5*||x - c D||^2 + alpha*sum(weights*|c|) + 0.5*l2*||c||^2 for each signal x.
 struct LassoOptions : CodingOptions {
   std::optional<double> alpha;      ///< Give this or max_error.
   std::optional<double> max_error;  ///< Find each signal's alpha that leaves this residual norm.
-  std::vector<double> weights;      ///< One an atom, from 0 to infinity. Empty means all ones.
+  std::vector<double> weights;      ///< One per atom, from 0 to infinity. Empty means all ones.
   double l2 = 0;
   double tol = 1e-4;  ///< A signal has converged at gap <= tol * its objective.
 };
 
 template <class T> struct LassoResult {
-  CsrMatrix<T> codes;         ///< One row a signal, one column an atom.
-  std::vector<double> gap;    ///< Bounds each objective's excess over its minimum.
+  CsrMatrix<T> codes;         ///< One row per signal, one column per atom.
+  std::vector<double> gap;    ///< Duality gap per signal: a bound on its objective's excess.
   std::vector<double> alpha;  ///< With max_error, the alpha found for each signal.
   Index unconverged = 0;      ///< Signals that missed tol, or could not reach max_error.
 };
@@ -37,8 +39,8 @@ enum class OmpRule {
 
 /// Add atoms one at a time, refitting all the codes, until either limit is met or no atom helps.
 struct OmpOptions : CodingOptions {
-  std::optional<Index> n_nonzero;
-  std::optional<double> max_error;  ///< A norm of the residual.
+  std::optional<Index> n_nonzero;   ///< The most atoms per signal.
+  std::optional<double> max_error;  ///< Stop when the residual's norm falls to this.
   OmpRule rule = OmpRule::correlation;
 };
 

@@ -17,7 +17,7 @@ template <class T> struct ConvImage {
 enum class ConvSolver {
   working_set,  ///< Coordinate descent on the few columns of the block-Toeplitz matrix in use.
   admm,         ///< With the mask split off, and its linear system solved in the Fourier domain.
-  proximal,     ///< Accelerated proximal gradient.
+  proximal,     ///< Accelerated proximal gradient (FISTA).
 };
 
 /// Minimise 0.5*||mask * (image - sum_k filter_k * map_k)||^2 + alpha*sum_k ||map_k||_1.
@@ -29,20 +29,20 @@ struct ConvOptions {
   ConvSolver solver = ConvSolver::working_set;
   double tol = 1e-3;  ///< Stop at gap <= tol * objective.
   Index max_iter = 5000;
-  /// Afterwards, refit the non-zero codes with this share less of the penalty, which undoes their
-  /// shrinkage. The gap and the objective are those from before.
+  /// From 0 to 1. After solving, refit the non-zero codes with the penalty (1 - debias) * alpha,
+  /// which undoes their shrinkage. The gap and the objective are those from before the refit.
   double debias = 0;
 };
 
 template <class T> struct ConvResult {
-  CsrMatrix<T> codes;  ///< One row for each place of the maps, in row-major order; a column a map.
+  CsrMatrix<T> codes;       ///< One row per position, in row-major order; one column per filter.
   Matrix<T> approximation;  ///< In the image's shape, also where it was not observed.
   double objective = 0, gap = 0;
   Index iterations = 0;
   bool converged = false;
 };
 
-/// `filters` has one row a filter, of `filter_height` lines.
+/// Each row of `filters` is one filter, flattened from (filter_height, width, channels).
 template <class T>
 ConvResult<T> conv_lasso(const ConvImage<T>& image, MatrixView<T> filters, Index filter_height,
                          const ConvOptions& options, const Execution& execution = {});

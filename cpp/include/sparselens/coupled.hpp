@@ -1,5 +1,5 @@
-// Two dictionaries, for a poor and a good view of one signal, that share their codes; and the quick
-// way to get the good view from the poor one.
+// Coupled dictionaries: one for a low-resolution input and one for its high-resolution target, with
+// shared codes. Anchored regression is the quick way to predict the target from the input.
 #pragma once
 #include <array>
 #include <cstdint>
@@ -11,7 +11,8 @@
 namespace sparselens {
 
 /// Minimise 0.5*||Sh - Wh Dh||^2 + 0.5*||Sl - Wl Dl||^2 + alpha*(||P||_1 + ||Q||_1), subject to
-/// P = Wh, Q = Wl, Wh = Wl and atoms of norm at most 1.
+/// P = Wh, Q = Wl, Wh = Wl and atoms of norm at most 1. S holds the signals, W their codes and D
+/// the atoms; h and l mark the high and the low resolution.
 struct CoupledOptions {
   Index n_atoms = 0;
   double alpha = 0.1;
@@ -54,7 +55,7 @@ struct AnchoredWeights {
   MatrixView<float> anchors;     ///< (anchors, the first few features), of unit norm.
   MatrixView<float> regressors;  ///< (anchors * features, terms).
   MatrixView<float> synthesis;   ///< S: (features + terms, outputs).
-  bool symmetric = false;        ///< An anchor also serves its negative.
+  bool symmetric = false;        ///< An anchor also matches its own negative.
 };
 
 struct AnchoredRows {

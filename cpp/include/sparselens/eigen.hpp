@@ -11,7 +11,7 @@ MatrixView<T> view(const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen:
   return {rows.data(), rows.rows(), rows.cols()};
 }
 
-/// A column-major matrix holds one signal or atom a column.
+/// A column-major matrix holds one signal or atom per column.
 template <class T>
 MatrixView<T> view_of_columns(const Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>& columns) {
   return {columns.data(), columns.cols(), columns.rows()};

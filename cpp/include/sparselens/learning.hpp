@@ -1,3 +1,5 @@
+// Dictionary learning: K-SVD, online learning and DLIS. X holds the signals, C their codes and D
+// the atoms, each as rows.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -24,7 +26,7 @@ struct LearnerState {
 struct StepReport {
   double objective = 0;
   double error = 0;     ///< Squared norm of the residual, before the atoms were updated.
-  double nonzeros = 0;  ///< Atoms that a code uses.
+  double nonzeros = 0;  ///< Non-zero entries per code.
   Index unused = 0;     ///< Atoms that no signal of this step used.
   Index replaced = 0;
 };
@@ -79,12 +81,12 @@ struct BatchMeans {
   double objective = 0, error = 0, nonzeros = 0;
 };
 
-/// Reads `alpha` and `positive` of the options.
+/// Codes the batch and takes its means. Of the options, only `alpha` and `positive` are used.
 template <class T>
 BatchMeans batch_means(MatrixView<T> batch, MatrixView<double> atoms, const OnlineOptions& options,
                        const Execution& execution = {});
 
-/// Signals that are held elsewhere, as on the machines of a cluster. A row may be named twice.
+/// Signals that are held elsewhere, as on the machines of a cluster. `rows` may hold repeats.
 template <class T> struct RemoteSignals {
   Index rows = 0, cols = 0;
   std::function<Matrix<T>(const std::vector<Index>& rows)> fetch;
@@ -93,7 +95,7 @@ template <class T> struct RemoteSignals {
 
 class RemoteLearner : public Learner {
  public:
-  /// The rows that a step will name. They do not depend on the atoms, so they can be read ahead.
+  /// The rows that a step will fetch. They do not depend on the atoms, so they can be read ahead.
   virtual std::vector<Index> batch_rows(std::int64_t iteration) const = 0;
 };
 
@@ -118,7 +120,7 @@ struct DlisOptions {
   /// delta by the signals' mean square.
   bool literal = false;
   /// From 2 to 16. The penalty is N * (the mean of |D A^T|^p)^(2/p), over the N entries of D A^T.
-  /// At 2 that is the squared Frobenius norm; a larger p bears on the most coherent pairs.
+  /// At 2 that is the squared Frobenius norm; a larger p stresses the most coherent pairs.
   double p = 2;
 };
 

@@ -1,5 +1,6 @@
-// The two halves of a reconstruction: a data step for a lenslet sensor, and a learned prior.
-// Both work in float, on one plane at a time, and are safe to use from several threads.
+// The kernels of image reconstruction: a Wiener data step for a lenslet sensor, the light-field
+// point spread function (PSF), and a learned prior. They work in float, and are safe to use from
+// several threads. A superpixel is the patch of sensor pixels behind one lenslet.
 #pragma once
 #include <array>
 #include <complex>
@@ -12,8 +13,9 @@
 namespace sparselens {
 
 /// Wiener filters that estimate each block of an object from the 3x3 superpixels around it.
-/// Every matrix acts on rows. A block's place along an axis is 0 inside, 1 first, 2 last, and 3
-/// alone; `places` is 3 or 4.
+/// Every matrix multiplies row vectors from the right. Blocks at the border have their own filters:
+/// along each axis, a block's place is 0 if it is inside, 1 if first, 2 if last, and 3 if it is the
+/// only one. `places` is 3 or 4.
 struct LensletFilters {
   MatrixView<float> projection;  ///< (pixels, directions): a superpixel to its measurements.
   MatrixView<float> analysis;    ///< (samples, components): a block to its components.
@@ -25,7 +27,7 @@ struct LensletFilters {
   MatrixView<float> errors;     ///< (places * places, samples), in units of the contrast.
 };
 
-/// Measurements of a sensor, one row a superpixel, in row-major order.
+/// Measurements of a sensor, one row per superpixel, in row-major order.
 struct LensletGrid {
   MatrixView<float> measurements;
   Index rows = 0, cols = 0;
@@ -40,7 +42,7 @@ class LensletInverse {
   virtual Matrix<float> measure(MatrixView<float> sensor, float gain,
                                 const Execution& execution = {}) const = 0;
 
-  /// The measurements less those that `estimate` would give.
+  /// The measurements minus those that `estimate` would give.
   virtual Matrix<float> residual(const LensletGrid& grid, MatrixView<float> estimate,
                                  const Execution& execution = {}) const = 0;
 
@@ -56,21 +58,22 @@ class LensletInverse {
 
 std::unique_ptr<LensletInverse> make_lenslet_inverse(const LensletFilters& filters);
 
-/// A volume has a plane for each depth and each sample of a lenslet, and a sensor has a view for
-/// each pixel of a superpixel. A point of a plane sends `weight` to a view, this far from its
-/// place.
+/// One entry of a light-field PSF. A volume is split into planes, one for each depth and each
+/// position within a lenslet. The sensor is split into views, one for each pixel of a superpixel.
+/// A point in `plane` sends `weight` of its light to `view`, `down` and `across` lenslets away.
 struct LayerTap {
   std::int32_t plane = 0, view = 0;
   std::int16_t down = 0, across = 0;
   float weight = 0;
 };
 
-/// Of real planes, padded so that no tap wraps around. `cols` is even.
+/// The shape of the real planes, padded so that no shift wraps around. `cols` is even.
 struct SpectrumShape {
   Index rows = 0, cols = 0;
 };
 
-/// The sum of the taps, between discrete Fourier transforms of (count, rows / 2 + 1, cols).
+/// The light-field PSF as a linear operator from planes to views. Inputs and outputs are discrete
+/// Fourier transforms, of shape (planes or views, rows / 2 + 1, cols).
 class LayeredResponse {
  public:
   virtual ~LayeredResponse() = default;
@@ -83,10 +86,11 @@ class LayeredResponse {
 std::unique_ptr<LayeredResponse> make_layered_response(const std::vector<LayerTap>& taps,
                                                        Index planes, Index views);
 
-/// A cascade of convolutional dictionaries on cells of 4x4 samples. Every matrix acts on rows.
-/// The heads share the dictionaries, and each serves one kind of error.
+/// The weights of a small convolutional network, shaped as unrolled sparse coding, that works on
+/// cells of 4x4 samples. Every matrix multiplies row vectors from the right. Each head is trained
+/// for one kind of error; all heads share the 3x3 convolutions, `analysis` and `synthesis`.
 struct PriorWeights {
-  Index heads = 0, stages = 0, layers = 0;  ///< Layers a stage.
+  Index heads = 0, stages = 0, layers = 0;  ///< `layers` is per stage.
   MatrixView<float> embedding;              ///< (heads * stages * 49, features).
   MatrixView<float> analysis;               ///< (stages * layers * 9 * features, features).
   MatrixView<float> thresholds;             ///< (heads * stages * layers, features).
@@ -94,7 +98,7 @@ struct PriorWeights {
   MatrixView<float> readout;                ///< (heads * stages * features, 16).
 };
 
-/// The prior at work on one picture. It must not outlive its SparsePrior.
+/// The network's state for one image, kept between stages. It must not outlive its SparsePrior.
 class PriorRun {
  public:
   virtual ~PriorRun() = default;

@@ -14,7 +14,7 @@ struct Execution {
 /// The limit given to set_default_threads, or else the cores that this process may use.
 int default_threads();
 
-/// Sets the threads of calls that name no number. 0 removes the limit.
+/// Sets the number of threads for calls whose n_threads is 0. 0 removes the limit.
 void set_default_threads(int n_threads);
 
 /// The instruction sets that are built and that this processor runs, slowest first.
