@@ -49,7 +49,8 @@ set(kernel_sources
   kernels.cpp
   coding/dictionary.cpp coding/lasso.cpp coding/omp.cpp coding/quantised.cpp
   learning/coupled.cpp learning/dlis.cpp learning/ksvd.cpp learning/online.cpp learning/state.cpp
-  convolution/admm_fista.cpp convolution/conv_lasso.cpp convolution/filter_learner.cpp
+  convolution/admm_fista.cpp convolution/conv_lasso.cpp convolution/fft.cpp
+  convolution/filter_learner.cpp
   imaging/anchored_regression.cpp imaging/light_field_psf.cpp imaging/prior_network.cpp
   imaging/wiener_step.cpp
   codec/codec.cpp codec/encoder.cpp
@@ -64,6 +65,10 @@ set_source_files_properties(cpp/src/detail/dense.cpp PROPERTIES COMPILE_OPTIONS
 # Without this, GCC leaves loops that choose between floats unvectorised.
 set_source_files_properties(cpp/src/learning/coupled.cpp cpp/src/convolution/admm_fista.cpp
   cpp/src/codec/encoder.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+
+# Without this, GCC checks every complex product for NaN.
+set_source_files_properties(cpp/src/convolution/fft.cpp PROPERTIES COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
 
 foreach(level IN LISTS SPARSELENS_LEVELS)
   set(target sparselens_${level})

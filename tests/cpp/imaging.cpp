@@ -78,6 +78,23 @@ TEST_CASE("the convolutional solvers agree, with either boundary") {
   CHECK(learner->step_on({image.view(), 2}).objective < first);
 }
 
+TEST_CASE("ADMM reaches the minimum at any size, on any number of threads") {
+  // Between them, these sides take every path through the Fourier transform.
+  const std::pair<Index, Index> shapes[] = {{1, 17}, {19, 1}, {2, 49}, {37, 12}, {34, 15}};
+  for (const auto& [height, width] : shapes) {
+    const Index lines = std::min<Index>(height, 2), across = std::min<Index>(width, 3);
+    const auto image = random_matrix<double>(height, 2 * width),
+               filters = random_matrix<double>(3, lines * across * 2, 1, 0.5);
+    const auto solve = [&](int n_threads) {
+      return conv_lasso<double>({image.view(), 2}, filters.view(), lines,
+                                {0.3, true, ConvSolver::admm, 1e-6}, {n_threads, {}});
+    };
+    const auto alone = solve(1);
+    CHECK(alone.converged);
+    CHECK(alone.codes.values == solve(2).codes.values);
+  }
+}
+
 TEST_CASE("the codec returns a plane, and any bytes are safe to decode") {
   std::array<Matrix<float>, 4> predictors, atoms;
   CodecModel model;

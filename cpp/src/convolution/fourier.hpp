@@ -1,29 +1,27 @@
 // The convolutional dictionary in the Fourier domain.
 #pragma once
 #include <complex>
-#include <numbers>
 #include <utility>
 
+#include "convolution/fft.hpp"
 #include "convolution/problem.hpp"
 
 namespace sparselens::detail {
 
 /// Functions of D D^T, which is diagonal in the Fourier domain but for the channels. Only planes
-/// are ever transformed, never the maps, so plain matrix products do, at any size.
+/// are ever transformed, never the maps.
 template <class T> class Fourier {
  public:
   using Complex = std::complex<double>;
-  using Spectrum = std::array<Matrix<T>, 2>;
 
-  Fourier(const ConvProblem<T>& p, const Execution& execution)
-      : p_(p), execution_(execution), waves_{waves(p.rows), waves(p.cols)} {
-    const Index c = p.channels, places = p.rows * p.cols;
+  Fourier(const ConvProblem<T>& p, const Execution& execution) : p_(p), execution_(execution) {
+    const Index c = p.channels, places = p.rows * (p.cols / 2 + 1);
     gram_.resize(places * c * c);
     for (Index a = 0; a < c; ++a) {
       for (Index b = 0; b < c; ++b) {
-        const Spectrum spectrum = transform({correlation(a, b), Matrix<T>(p.rows, p.cols)}, -1);
-        for (Index f = 0; f < places; ++f)
-          gram_[(f * c + a) * c + b] = {spectrum[0].values[f], spectrum[1].values[f]};
+        Matrix<T> sums = correlation(a, b);
+        const auto spectrum = real_fft<T>({sums.row(0), p.rows, p.cols, p.cols, 1}, execution);
+        for (Index f = 0; f < places; ++f) gram_[(f * c + a) * c + b] = spectrum.values[f];
       }
     }
   }
@@ -57,45 +55,27 @@ template <class T> class Fourier {
   }
 
   void apply(Buffer<T>& plane) const {
-    const Index c = p_.channels, places = p_.rows * p_.cols;
-    const Spectrum empty{Matrix<T>(p_.rows, p_.cols), Matrix<T>(p_.rows, p_.cols)};
-    const auto at = [&](Index f, Index a) -> T& {
-      return plane[f / p_.cols * p_.stride + f % p_.cols * c + a];
+    const Index c = p_.channels;
+    const auto channel = [&](Index a) {
+      return StridedPlane<T>{&plane[a], p_.rows, p_.cols, p_.stride, c};
     };
-    std::vector<Spectrum> spectra(c, empty);
+    std::vector<HalfSpectrum<T>> spectra;
+    for (Index a = 0; a < c; ++a) spectra.push_back(real_fft(channel(a), execution_));
+    const double scale = 1 / double(p_.rows * p_.cols);
     for (Index a = 0; a < c; ++a) {
-      for (Index f = 0; f < places; ++f) spectra[a][0].values[f] = at(f, a);
-      spectra[a] = transform(spectra[a], -1);
-    }
-    for (Index a = 0; a < c; ++a) {
-      Spectrum mixed = empty;
-      for (Index f = 0; f < places; ++f) {
+      HalfSpectrum<T> mixed(spectra[a].rows, spectra[a].cols);
+      for (Index f = 0; f < std::ssize(mixed.values); ++f) {
         Complex sum = 0;
         for (Index b = 0; b < c; ++b)
-          sum += gram_[(f * c + a) * c + b] *
-                 Complex(spectra[b][0].values[f], spectra[b][1].values[f]);
-        mixed[0].values[f] = T(sum.real() / double(places));
-        mixed[1].values[f] = T(sum.imag() / double(places));
+          sum += gram_[(f * c + a) * c + b] * Complex(spectra[b].values[f]);
+        mixed.values[f] = std::complex<T>(sum * scale);
       }
-      const Matrix<T> back = transform(mixed, 1)[0];
-      for (Index f = 0; f < places; ++f) at(f, a) = back.values[f];
+      inverse_real_fft(std::move(mixed), channel(a), execution_);
     }
   }
 
  private:
-  using Waves = std::array<Matrix<T>, 2>;
-
-  static Waves waves(Index n) {
-    Waves result{Matrix<T>(n, n), Matrix<T>(n, n)};
-    for (Index f = 0; f < n * n; ++f) {
-      const double angle = 2 * std::numbers::pi * double(f / n * (f % n) % n) / double(n);
-      result[0].values[f] = T(std::cos(angle));
-      result[1].values[f] = T(std::sin(angle));
-    }
-    return result;
-  }
-
-  /// Of channel a of the filters with their channel b, at each shift.
+  /// The correlation of the filters' channel a with their channel b, at each shift.
   Matrix<T> correlation(Index a, Index b) const {
     Matrix<T> sums(p_.rows, p_.cols);
     const Index width = p_.line / p_.channels, area = p_.height * width;
@@ -112,25 +92,8 @@ template <class T> class Fourier {
     return sums;
   }
 
-  Spectrum transform(const Spectrum& values, T sign) const {
-    const auto times = [&](const Spectrum& left, T left_sign, const Spectrum& right, T right_sign) {
-      const PackedMatrix<T> real(right[0].view()), imaginary(right[1].view());
-      Spectrum out{real.multiply(left[0].view(), execution_),
-                   real.multiply(left[1].view(), execution_)};
-      const Matrix<T> ri = imaginary.multiply(left[0].view(), execution_),
-                      ii = imaginary.multiply(left[1].view(), execution_);
-      for (std::size_t f = 0; f < ri.values.size(); ++f) {
-        out[0].values[f] -= left_sign * right_sign * ii.values[f];
-        out[1].values[f] = left_sign * out[1].values[f] + right_sign * ri.values[f];
-      }
-      return out;
-    };
-    return times(waves_[0], sign, times(values, 1, waves_[1], sign), 1);
-  }
-
   const ConvProblem<T>& p_;
   const Execution& execution_;
-  std::array<Waves, 2> waves_;
   std::vector<Complex> gram_;
 };
 
