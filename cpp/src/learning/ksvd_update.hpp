@@ -5,9 +5,8 @@
 #include <functional>
 #include <numeric>
 
-#include "detail/learning.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 

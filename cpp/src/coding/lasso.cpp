@@ -1,6 +1,7 @@
-#include "detail/coding_loop.hpp"
-#include "detail/lasso_solver.hpp"
-#include "solvers.hpp"
+// The lasso for a batch of signals. lasso_solver.hpp solves each one.
+#include "coding/batch_loop.hpp"
+#include "coding/dictionary.hpp"
+#include "coding/lasso_solver.hpp"
 
 namespace sparselens::detail {
 namespace {

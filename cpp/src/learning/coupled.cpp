@@ -3,10 +3,9 @@
 #include <numeric>
 
 #include "detail/dense.hpp"
-#include "detail/learning.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 #include "kernels.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,10 +1,9 @@
-#include "detail/learning.hpp"
+#include "learning/state.hpp"
 
 #include <numeric>
 
 #include "detail/dense.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 
 namespace sparselens::detail {
 namespace {

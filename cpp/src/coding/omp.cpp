@@ -1,6 +1,7 @@
-#include "detail/coding_loop.hpp"
-#include "detail/omp_solver.hpp"
-#include "solvers.hpp"
+// Orthogonal matching pursuit for a batch of signals. omp_solver.hpp solves each one.
+#include "coding/batch_loop.hpp"
+#include "coding/dictionary.hpp"
+#include "coding/omp_solver.hpp"
 
 namespace sparselens::detail {
 namespace {

@@ -1,11 +1,11 @@
+// DLIS: dictionary learning for incoherent sampling (Tosic, Shroff and Berkner, 2013).
 #include <numeric>
 
+#include "coding/dictionary.hpp"
 #include "detail/dense.hpp"
-#include "detail/learning.hpp"
 #include "detail/parallel.hpp"
-#include "detail/signals.hpp"
 #include "kernels.hpp"
-#include "solvers.hpp"
+#include "learning/state.hpp"
 
 namespace sparselens::detail {
 namespace {
