@@ -15,11 +15,11 @@ plugins:
           paths: [python]
           options:
             docstring_style: numpy
-            docstring_options: { warnings: false }
+            docstring_options: { warnings: true }
             heading_level: 3
             show_root_heading: true
             show_source: false
-            show_if_no_docstring: true
+            members: false  # docs/api.md lists the public methods by name
 nav:
   - Start: index.md
   - Jobs:

@@ -6,9 +6,51 @@ from operator import index
 import threadpoolctl
 
 from sparselens import _native
-from sparselens._native import available_instruction_sets, default_threads, instruction_set
+from sparselens._native import default_threads
 
 __all__ = ["available_instruction_sets", "default_threads", "instruction_set"]
+
+
+def instruction_set() -> str:
+    """Return the name of the instruction set that the compiled kernels use.
+
+    It is the fastest one available, unless the environment variable ``SPARSELENS_ISA`` names
+    another. The choice is made once per process, on first use.
+
+    Returns
+    -------
+    str
+        "baseline", "avx2" or "avx512".
+
+    Raises
+    ------
+    ValueError
+        If ``SPARSELENS_ISA`` names an instruction set that is not available.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> sl.instruction_set() in sl.available_instruction_sets()
+    True
+    """
+    return _native.instruction_set()
+
+
+def available_instruction_sets() -> list[str]:
+    """List the instruction sets that this installation has and this processor can run.
+
+    Returns
+    -------
+    list of str
+        The values that ``SPARSELENS_ISA`` may take, slowest first.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> set(sl.available_instruction_sets()) <= {"baseline", "avx2", "avx512"}
+    True
+    """
+    return _native.available_instruction_sets()
 
 
 def thread_count(n_threads: int | None) -> int:

@@ -97,4 +97,4 @@ def test_python_runs_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^::: sparselens\.(\w+)", (ROOT / "docs" / "api.md").read_text(), re.M)
-    assert set(sl.__all__) - set(listed) == {"learn"}
+    assert set(sl.__all__) - set(listed) == set()

@@ -32,15 +32,48 @@ _SCANS = 3
 
 @dataclass(frozen=True)
 class ConvLassoResult:
+    """The result of `conv_lasso`.
+
+    Attributes
+    ----------
+    codes : scipy.sparse.csr_array, shape (n_positions, n_filters)
+        The coefficient maps in sparse form. Each column is one map, flattened in row-major order.
+    shape : tuple of int
+        The shape of `maps`.
+    approximation : ndarray
+        The sum of the filters convolved with their maps. It has the image's shape, and also fills
+        in the pixels that were not observed.
+    objective : float
+        The value of the objective, before any debiasing.
+    gap : float
+        The duality gap, which bounds how far `objective` is above the minimum.
+    n_iter : int
+        Number of iterations run. If the channels were coded separately, the largest number.
+    converged : bool
+        Whether the gap met `tol`.
+    maps : ndarray, shape (n_filters, map_height, map_width)
+        The coefficient maps as a dense array, which is made on first use. If the channels were
+        coded separately, they are a last axis.
+
+    Examples
+    --------
+    With masked boundaries, 3x3 filters give maps two pixels larger than the image.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> rng = np.random.default_rng(0)
+    >>> found = sl.conv_lasso(rng.normal(size=(16, 16)), rng.normal(size=(4, 3, 3)), alpha=2.0)
+    >>> found.maps.shape, found.codes.shape, found.approximation.shape
+    ((4, 18, 18), (324, 4), (16, 16))
+    >>> found.gap <= 1e-3 * found.objective
+    True
+    """
+
     codes: "csr_array"
-    """The maps as a sparse (places, n_filters), with the places in row-major order."""
     shape: tuple[int, ...]
-    """Of `maps`."""
     approximation: Floats
-    """The sum of the convolutions, in the image's shape, also where it was not observed."""
     objective: float
     gap: float
-    """A bound on the objective's excess over its minimum."""
     n_iter: int
     converged: bool
 
@@ -65,26 +98,70 @@ def conv_lasso(
     debias: float = 0.0,
     n_threads: int | None = None,
 ) -> ConvLassoResult:
-    """Minimise ``0.5*||mask * (image - sum_k filters[k] * maps[k])||^2 + alpha*sum(|maps|)``.
+    """Code a whole image as a sum of filters, each convolved with a sparse map.
+
+    It minimises ``0.5*||mask * (image - sum_k conv(filters[k], maps[k]))||^2 + alpha*sum(|maps|)``
+    over the coefficient maps.
 
     Parameters
     ----------
     image : array_like, shape (height, width) or (height, width, channels)
-        Taken as it is: remove its low frequencies first, as `split_frequencies` does.
+        The image, which is neither scaled nor filtered here. Remove its low frequencies first, for
+        example with `split_frequencies`.
     filters : array_like, shape (n_filters, h, w) or (n_filters, h, w, channels)
-        With channels, each filter has one map for them all. Without, each channel is coded alone.
-    mask : array_like of bool, in the image's shape or its height and width
-        True where a value was observed. The others are ignored, even if NaN.
-    boundary : {"masked", "periodic"}
-        Masked maps are larger than the image by (h - 1, w - 1), and the image is the valid part of
-        their convolutions. Periodic ones wrap around, with each filter's [0, 0] at the origin.
-    solver : {"working-set", "admm", "proximal"}
-        The first is far the fastest, and the only one that does not hold dense maps.
-    tol : float
-        Stop at ``gap <= tol * objective``. Warns if `max_iter` is too few for that. With 0 it
-        runs `max_iter` iterations, and does not warn.
-    debias : float
-        From 0 to 1: afterwards, refit the non-zero codes with this share less of the penalty.
+        The filters, no larger than the image. A filter with channels has one map that they all
+        share. If the filters have no channels, each channel of the image is coded separately.
+    alpha : float
+        Positive weight of the l1 penalty.
+    mask : array_like of bool, optional
+        True where a value was observed, in the image's shape or of shape (height, width). The other
+        values are ignored, even if they are NaN. By default every value is observed.
+    boundary : {"masked", "periodic"}, default "masked"
+        With "masked", the maps are larger than the image by (h - 1, w - 1), and the image is the
+        valid part of the convolutions. With "periodic", the maps have the image's size and the
+        convolutions wrap around, with element (0, 0) of each filter at the origin.
+    solver : {"working-set", "admm", "proximal"}, default "working-set"
+        Coordinate descent on the coefficients in use, ADMM in the Fourier domain, or FISTA. The
+        first is by far the fastest, and the only one that does not hold dense maps.
+    tol : float, default 1e-3
+        Stop when ``gap <= tol * objective``. With 0, it runs up to `max_iter` iterations and does
+        not warn.
+    max_iter : int, default 5000
+        Largest number of iterations.
+    debias : float, default 0.0
+        From 0 to 1. If positive, the non-zero coefficients are afterwards refitted with the penalty
+        ``(1 - debias) * alpha``, which undoes some of their shrinkage.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ConvLassoResult
+        The maps, as sparse ``codes`` and as dense ``maps``; the ``approximation`` of the image; and
+        ``objective``, ``gap``, ``n_iter`` and ``converged``.
+
+    Raises
+    ------
+    ValueError
+        If shapes disagree, or a value is complex, not finite or out of range.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If `max_iter` iterations do not reach `tol`.
+
+    Examples
+    --------
+    Find where a filter was placed in an image. Its coefficient of 5 is shrunk by `alpha`.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> filters = np.array([[[0.5, -0.5], [-0.5, 0.5]]])
+    >>> image = np.zeros((12, 12))
+    >>> image[4:6, 7:9] = 5 * filters[0]
+    >>> found = sl.conv_lasso(image, filters, alpha=0.5, boundary="periodic", tol=1e-8)
+    >>> np.argwhere(abs(found.maps[0]) > 0.01).tolist(), round(float(found.maps.max()), 2)
+    ([[4, 7]], 4.5)
     """
     from scipy.sparse import csr_array, vstack
 
@@ -135,7 +212,32 @@ def conv_lasso(
 
 
 def split_frequencies(image: ArrayLike, width: float = 2.0) -> tuple[Floats, Floats]:
-    """A Gaussian blur of this standard deviation, and the rest, which is the part to code."""
+    """Split an image into a Gaussian blur and the detail that the blur removes.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, channels)
+        The image. Integers are converted to floats, but not scaled.
+    width : float, default 2.0
+        The standard deviation of the Gaussian, in pixels.
+
+    Returns
+    -------
+    low : ndarray
+        The blurred image, in the shape of `image`.
+    detail : ndarray
+        ``image - low``, which is the part to give to `conv_lasso` or `learn_filters`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> image = data.camera() / 255
+    >>> low, detail = sl.split_frequencies(image)
+    >>> np.allclose(low + detail, image), bool(abs(detail.mean()) < 1e-3)
+    (True, True)
+    """
     from scipy.ndimage import gaussian_filter
 
     given = as_real(image, "image")

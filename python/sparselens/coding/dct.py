@@ -11,12 +11,35 @@ from sparselens.imageops.colour import cosines
 
 
 def dct_dictionary(shape: int | Sequence[int], n_atoms: int | None = None) -> Floats:
-    """Unit atoms of separable cosines, (n_atoms, prod(shape)); by default two a sample, each way.
+    """Make a dictionary of separable cosines: an overcomplete discrete cosine transform (DCT).
 
-    `shape` is that of a patch, such as ``(8, 8)``. One number stands for a square, as it does in
-    `extract_patches`, and ``(n,)`` for a signal. The first atom is constant and the others have
-    zero mean. With as many atoms as features it is the orthonormal DCT-II. If `n_atoms` does not
-    fill a grid of frequencies, the highest are left out.
+    The first atom is constant, and the others have zero mean. With as many atoms as features, it is
+    the orthonormal DCT-II.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+        The shape of a patch, such as ``(8, 8)``. One number stands for a square patch, and ``(n,)``
+        for a one-dimensional signal.
+    n_atoms : int, optional
+        Number of atoms. By default there are twice as many frequencies as samples along each axis,
+        which gives 256 atoms for 8x8 patches. If the number does not fill a grid of frequencies,
+        the highest frequencies are left out.
+
+    Returns
+    -------
+    ndarray, shape (n_atoms, n_features)
+        One atom of unit norm per row, flattened in row-major order.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> sl.dct_dictionary(8).shape
+    (256, 64)
+    >>> basis = sl.dct_dictionary(8, 64)
+    >>> np.allclose(basis @ basis.T, np.eye(64))
+    True
     """
     sides = [
         as_count(side, "shape")

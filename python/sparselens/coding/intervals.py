@@ -15,12 +15,38 @@ def quantise(
     limit: float | None = None,
     edges: ArrayLike | None = None,
 ) -> tuple[Floats, Floats]:
-    """The ``(lower, upper)`` ends of the bin that holds each value. The outer bins are open.
+    """Quantise values, and return the two ends of the bin that holds each one.
 
-    Give `bits` for ``2**bits`` equal bins from `-limit` to `limit`, which is by default the largest
-    magnitude; one bit keeps only the sign. Or give the rising `edges` between any other bins.
-    A value on an edge is in the bin above it. Values that a converter has already rounded to the
-    middles of its bins give those bins back, if `limit` or `edges` is the converter's.
+    The two outer bins extend to infinity, and a value on an edge belongs to the bin above it.
+    Values that an analogue-to-digital converter has already rounded to the middles of its bins give
+    those bins back, if `limit` or `edges` is the converter's.
+
+    Parameters
+    ----------
+    values : array_like
+        Finite values, in any shape.
+    bits : int, optional
+        From 1 to 24. It gives ``2**bits`` equal bins from ``-limit`` to ``limit``, so one bit keeps
+        only the sign. Give exactly one of `bits` and `edges`.
+    limit : float, optional
+        The end of the range that `bits` divides. By default, the largest magnitude in `values`. It
+        is ignored with `edges`.
+    edges : array_like, shape (n_bins - 1,), optional
+        The finite, strictly increasing boundaries between the bins of any other quantiser.
+
+    Returns
+    -------
+    lower : ndarray
+        The lower end of each value's bin, in the shape of `values`.
+    upper : ndarray
+        The upper end of each value's bin. `recover_quantised` takes both.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> lower, upper = sl.quantise([-0.9, 0.1, 0.5], bits=2, limit=1.0)
+    >>> lower.tolist(), upper.tolist()
+    ([-inf, 0.0, 0.5], [-0.5, 0.5, inf])
     """
     array = as_real(values, "values")
     require_finite(np.atleast_1d(array), "values")

@@ -33,12 +33,39 @@ _VALUES_AT_ONCE = 1 << 20
 
 
 class PreparedDictionary:
-    """A dictionary, seen through `sensing` if given, whose calls share one Gram matrix.
+    """A dictionary prepared for repeated coding, so that calls share one Gram matrix.
 
-    Its methods take the other arguments of the functions of the same names. The Gram matrix is
-    built once the calls so far would have repaid it, and never if it would exceed 1 GB. Without
-    `copy`, the dictionary must not change while this is in use. `first_row` is the number that
-    errors give the first signal.
+    Use it in place of `sparselens.lasso`, `sparselens.omp` and `sparselens.recover_quantised` when
+    many batches are coded with the same atoms. The Gram matrix is built once enough signals have
+    been coded to repay its cost, and never if it would exceed 1 GB.
+
+    Parameters
+    ----------
+    dictionary : array_like, shape (n_atoms, n_features)
+        The dictionary D, one atom per row. The atoms need not have unit norm.
+    sensing : array_like, sparse matrix or LinearOperator, optional
+        The sensing matrix A, of shape (n_measurements, n_features). Measurements y are then
+        modelled as ``c @ D @ A.T``. By default the signals are observed directly.
+    copy : bool, default True
+        Keep a copy of the atoms. If False, `dictionary` must not change while this is in use.
+    n_threads : int, optional
+        Number of threads that apply a dense `sensing` to the atoms. By default, every core that the
+        process may use. Each method has its own `n_threads`.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        (n_atoms, n_features), or with `sensing`, (n_atoms, n_measurements).
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> atoms = sl.dct_dictionary(8, 256)
+    >>> prepared = sl.PreparedDictionary(atoms)
+    >>> for batch in (atoms[:3], atoms[10:12]):
+    ...     print(prepared.omp(batch, n_nonzero=1).codes.indices)
+    [0 1 2]
+    [10 11]
     """
 
     def __init__(
@@ -80,6 +107,66 @@ class PreparedDictionary:
         first_row: int = 0,
         n_threads: int | None = None,
     ) -> LassoResult:
+        """Find sparse codes in this dictionary by the lasso.
+
+        For each signal x, it finds the code c that minimises
+        ``0.5*||x - c D||^2 + alpha*sum(weights*|c|) + 0.5*l2*||c||^2``.
+
+        Parameters
+        ----------
+        signals : array_like, shape (n_signals, n_features) or (n_features,)
+            One signal per row. If the dictionary was prepared with `sensing`, each row holds the
+            n_measurements measurements of a signal instead.
+        alpha : float, optional
+            Weight of the l1 penalty, not scaled by n_features. Give exactly one of `alpha` and
+            `max_error`.
+        max_error : float, optional
+            Target for the Euclidean norm of each residual. Each signal then gets its own alpha, the
+            one that leaves a residual of this norm.
+        weights : array_like, shape (n_atoms,), optional
+            One weight per atom in the l1 penalty, by default all 1. A weight of 0 leaves an atom
+            unpenalised, and infinity excludes it.
+        positive : bool, default False
+            Constrain the codes to be non-negative.
+        mask : array_like of bool, optional
+            True where a value was observed, in the shape of `signals` or of one signal. The other
+            values are ignored, even if they are NaN. By default every value is observed.
+        l2 : float, default 0.0
+            Weight of the ridge term. A positive value gives the elastic net.
+        tol : float, default 1e-4
+            A signal has converged when ``gap <= tol * objective``. The solver is exact up to
+            rounding whatever `tol` is; float32 signals that miss it are solved again in float64.
+        first_row : int, default 0
+            The row number that error messages give the first signal, for when `signals` is one part
+            of a larger array.
+        n_threads : int, optional
+            Number of threads. By default, every core that the process may use.
+
+        Returns
+        -------
+        LassoResult
+            ``codes`` is a sparse array of shape (n_signals, n_atoms). ``gap`` and ``alpha`` hold
+            each signal's duality gap and penalty weight, and ``converged`` says whether every
+            signal met its targets.
+
+        Raises
+        ------
+        ValueError
+            If shapes disagree, or a value is complex, not finite or out of range.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If a signal does not reach `tol` or `max_error`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sparselens as sl
+        >>> prepared = sl.PreparedDictionary(np.eye(3))
+        >>> prepared.lasso([3.0, -0.5, -2.0], alpha=1.0).codes.toarray().round(3)
+        array([[ 2.,  0., -1.]])
+        """
         alpha, max_error = as_number(alpha, "alpha"), as_number(max_error, "max_error")
         factors = None if weights is None else as_real(weights, "weights").astype(np.float64)
         if factors is not None and factors.shape != (len(self._atoms),):
@@ -112,6 +199,58 @@ class PreparedDictionary:
         first_row: int = 0,
         n_threads: int | None = None,
     ) -> OmpResult:
+        """Find sparse codes in this dictionary by orthogonal matching pursuit.
+
+        A signal stops at `n_nonzero` atoms, at a residual of norm `max_error`, or when no atom
+        lowers the residual, whichever comes first.
+
+        Parameters
+        ----------
+        signals : array_like, shape (n_signals, n_features) or (n_features,)
+            One signal per row. If the dictionary was prepared with `sensing`, each row holds the
+            n_measurements measurements of a signal instead.
+        n_nonzero : int, optional
+            Largest number of atoms per signal. Give `n_nonzero`, `max_error` or both.
+        max_error : float, optional
+            Stop adding atoms once the Euclidean norm of the residual is at most this.
+        positive : bool, default False
+            Constrain the codes to be non-negative. A refit may then drop an atom.
+        mask : array_like of bool, optional
+            True where a value was observed, in the shape of `signals` or of one signal. The other
+            values are ignored, even if they are NaN. By default every value is observed.
+        rule : {"correlation", "forward"}, default "correlation"
+            How the next atom is chosen: the one most correlated with the residual, as in
+            scikit-learn, or the one that lowers the residual most, as in SPAMS.
+        first_row : int, default 0
+            The row number that error messages give the first signal, for when `signals` is one part
+            of a larger array.
+        n_threads : int, optional
+            Number of threads. By default, every core that the process may use.
+
+        Returns
+        -------
+        OmpResult
+            ``codes`` is a sparse array of shape (n_signals, n_atoms). ``error`` holds the norm of
+            each residual, and ``converged`` says whether every signal met `max_error`.
+
+        Raises
+        ------
+        ValueError
+            If shapes disagree, or a value is complex, not finite or out of range.
+
+        Warns
+        -----
+        ConvergenceWarning
+            If a signal does not reach `max_error`, and `n_nonzero` was not given.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sparselens as sl
+        >>> prepared = sl.PreparedDictionary(np.eye(3))
+        >>> prepared.omp([3.0, -0.5, -2.0], n_nonzero=2).codes.toarray().round(3)
+        array([[ 3.,  0., -2.]])
+        """
         if rule not in _RULES:
             raise ValueError(f"rule must be {' or '.join(map(repr, _RULES))}; got {rule!r}")
         max_error = as_number(max_error, "max_error")
@@ -132,6 +271,43 @@ class PreparedDictionary:
     def recover_quantised(
         self, lower: ArrayLike, upper: ArrayLike, n_nonzero: int, *, n_threads: int | None = None
     ) -> QuantisedResult:
+        """Find sparse codes from measurements that are only known to lie in intervals.
+
+        Parameters
+        ----------
+        lower : array_like, shape (n_signals, n_measurements) or (n_measurements,)
+            The lower end of each measurement's interval, as `quantise` returns it. It is ``-inf``
+            for a measurement that saturated at the bottom of the range.
+        upper : array_like, in the shape of `lower`
+            The upper end of each interval, which is ``inf`` for a measurement that saturated at the
+            top. An interval with two infinite ends marks a missing measurement.
+        n_nonzero : int
+            Largest number of atoms per signal.
+        n_threads : int, optional
+            Number of threads. By default, every core that the process may use.
+
+        Returns
+        -------
+        QuantisedResult
+            ``codes`` is a sparse array of shape (n_signals, n_atoms). Signs alone say nothing of a
+            signal's scale, so one-bit measurements give codes of unit norm.
+
+        Raises
+        ------
+        ValueError
+            If shapes disagree, or `lower` and `upper` do not form intervals.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import sparselens as sl
+        >>> sensing = np.random.default_rng(0).standard_normal((100, 16))
+        >>> prepared = sl.PreparedDictionary(np.eye(16), sensing)
+        >>> lower, upper = sl.quantise(2 * sensing[:, 5], bits=3)
+        >>> codes = prepared.recover_quantised(lower, upper, 1).codes
+        >>> codes.indices.tolist(), codes.data.round(1).tolist()
+        ([5], [2.0])
+        """
         low, high = self._signals(lower, "lower"), self._signals(upper, "upper")
         require_shapes(self, low.shape, name="lower")
         given = float_type(low, high)

@@ -21,11 +21,63 @@ from sparselens.distributed.rows import as_blocks
 def lasso(
     signals: Any, dictionary: ArrayLike, alpha: float | None = None, **options: Any
 ) -> da.Array:
-    """The codes of `sparselens.lasso`, as a Dask array whose ``compute()`` gives a ``csr_array``.
+    """Find sparse codes by the lasso, for signals in a Dask or Zarr array.
 
-    `signals`, and a `mask` of their shape, are Dask or Zarr arrays chunked in any way, or paths of
-    Zarr stores. The options are those of `sparselens.lasso`, but `n_threads` is 1 by default,
-    because Dask already runs a task on each core.
+    Each task runs `sparselens.lasso` on a block of rows. The tasks run on the current
+    ``distributed.Client``, or on this machine's threads if there is none.
+
+    Parameters
+    ----------
+    signals : Dask array, Zarr array, path or array_like, shape (n_signals, n_features)
+        One signal per row, chunked in any way. A path names a Zarr store, which every worker must
+        be able to read.
+    dictionary : array_like, shape (n_atoms, n_features)
+        The dictionary D, one atom per row. The atoms need not have unit norm.
+    alpha : float, optional
+        Weight of the l1 penalty, not scaled by n_features. Give exactly one of `alpha` and
+        `max_error`.
+    **options : dict
+        Any of the keyword arguments that follow.
+
+    Other Parameters
+    ----------------
+    max_error : float, optional
+        Target for the Euclidean norm of each residual. Each signal then gets its own alpha, the one
+        that leaves a residual of this norm.
+    sensing : array_like, sparse matrix or LinearOperator, optional
+        The sensing matrix A, of shape (n_measurements, n_features). Measurements y are then
+        modelled as ``c @ D @ A.T``. By default the signals are observed directly.
+    weights : array_like, shape (n_atoms,), optional
+        One weight per atom in the l1 penalty, by default all 1. A weight of 0 leaves an atom
+        unpenalised, and infinity excludes it.
+    positive : bool, default False
+        Constrain the codes to be non-negative.
+    mask : Dask array, Zarr array, path or array_like of bool, optional
+        True where a value was observed, in the shape of `signals` or of one signal. The other
+        values are ignored, even if they are NaN. By default every value is observed.
+    l2 : float, default 0.0
+        Weight of the ridge term. A positive value gives the elastic net.
+    tol : float, default 1e-4
+        A signal has converged when ``gap <= tol * objective``. The solver is exact up to rounding
+        whatever `tol` is; float32 signals that miss it are solved again in float64.
+    n_threads : int, optional
+        Number of threads per task. The default is 1, because Dask already runs a task on each core.
+
+    Returns
+    -------
+    dask.array.Array, shape (n_signals, n_atoms)
+        The codes, not yet computed, in blocks of whole rows. Its ``compute()`` returns a
+        ``scipy.sparse.csr_array``.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import numpy as np
+    >>> from sparselens import distributed
+    >>> signals = da.from_array(np.array([[3.0, -0.5, -2.0], [0.0, 4.0, 1.5]]), chunks=1)
+    >>> distributed.lasso(signals, np.eye(3), alpha=1.0).compute().toarray().round(3)
+    array([[ 2. ,  0. , -1. ],
+           [ 0. ,  3. ,  0.5]])
     """
     return _coded("lasso", signals, dictionary, alpha=alpha, **options)
 
@@ -33,7 +85,57 @@ def lasso(
 def omp(
     signals: Any, dictionary: ArrayLike, n_nonzero: int | None = None, **options: Any
 ) -> da.Array:
-    """The codes of `sparselens.omp`. The arguments and the result are as for `lasso`."""
+    """Find sparse codes by orthogonal matching pursuit, for signals in a Dask or Zarr array.
+
+    Each task runs `sparselens.omp` on a block of rows. The tasks run on the current
+    ``distributed.Client``, or on this machine's threads if there is none.
+
+    Parameters
+    ----------
+    signals : Dask array, Zarr array, path or array_like, shape (n_signals, n_features)
+        One signal per row, chunked in any way. A path names a Zarr store, which every worker must
+        be able to read.
+    dictionary : array_like, shape (n_atoms, n_features)
+        The dictionary D, one atom per row. The atoms need not have unit norm.
+    n_nonzero : int, optional
+        Largest number of atoms per signal. Give `n_nonzero`, `max_error` or both.
+    **options : dict
+        Any of the keyword arguments that follow.
+
+    Other Parameters
+    ----------------
+    max_error : float, optional
+        Stop adding atoms once the Euclidean norm of the residual is at most this.
+    sensing : array_like, sparse matrix or LinearOperator, optional
+        The sensing matrix A, of shape (n_measurements, n_features). Measurements y are then
+        modelled as ``c @ D @ A.T``. By default the signals are observed directly.
+    positive : bool, default False
+        Constrain the codes to be non-negative. A refit may then drop an atom.
+    mask : Dask array, Zarr array, path or array_like of bool, optional
+        True where a value was observed, in the shape of `signals` or of one signal. The other
+        values are ignored, even if they are NaN. By default every value is observed.
+    rule : {"correlation", "forward"}, default "correlation"
+        How the next atom is chosen: the one most correlated with the residual, as in scikit-learn,
+        or the one that lowers the residual most, as in SPAMS.
+    n_threads : int, optional
+        Number of threads per task. The default is 1, because Dask already runs a task on each core.
+
+    Returns
+    -------
+    dask.array.Array, shape (n_signals, n_atoms)
+        The codes, not yet computed, in blocks of whole rows. Its ``compute()`` returns a
+        ``scipy.sparse.csr_array``.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import numpy as np
+    >>> from sparselens import distributed
+    >>> signals = da.from_array(np.array([[3.0, -0.5, -2.0], [0.0, 4.0, 1.5]]), chunks=1)
+    >>> distributed.omp(signals, np.eye(3), n_nonzero=1).compute().toarray().round(3)
+    array([[3., 0., 0.],
+           [0., 4., 0.]])
+    """
     return _coded("omp", signals, dictionary, n_nonzero=n_nonzero, **options)
 
 

@@ -30,11 +30,60 @@ def learn_dictionary(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> LearnedDictionary:
-    """The steps of `sparselens.learn_dictionary`, on a Dask or Zarr array.
+    """Learn a dictionary for the lasso, online, from signals in a Dask or Zarr array.
 
-    The rows that the run will draw are read once, and stay on the workers. A batch is shared among
-    them in parts of at least 4096 signals, so only a large `batch_size` gains from a cluster.
-    `n_threads` is for the update of the atoms, which runs here.
+    It takes the same steps as `sparselens.learn_dictionary`. The workers code each mini-batch and
+    send back only its statistics. The rows that the run will draw are read once, and stay in the
+    workers' memory.
+
+    Parameters
+    ----------
+    signals : Dask array, Zarr array, path or array_like, shape (n_signals, n_features)
+        One signal per row, chunked in any way. A path names a Zarr store, which every worker must
+        be able to read.
+    n_atoms : int
+        Number of atoms to learn.
+    alpha : float
+        Weight of the l1 penalty on the codes, not scaled by n_features.
+    n_iter : int, optional
+        Number of mini-batches to run in this call, by default 500.
+    batch_size : int, optional
+        Number of signals per mini-batch. By default ``2 * n_atoms``, and at least 512. A batch is
+        shared among the workers in parts of about 4096 signals or more, so only a large batch gains
+        from a cluster.
+    positive : bool, default False
+        Constrain the codes to be non-negative.
+    init : array_like of shape (n_atoms, n_features), or LearnedDictionary, optional
+        The starting atoms, or an earlier result of this learner, from which it resumes exactly. By
+        default the starting atoms are drawn from the signals.
+    seed : int, default 0
+        Seed of the random choices. One seed gives one result at any number of threads.
+    callback : callable, optional
+        Called as ``callback(steps_done, snapshot)`` after each step. ``snapshot()`` returns the
+        result so far, for example to save a checkpoint.
+    n_threads : int, optional
+        Number of threads for the update of the atoms, which runs in the calling process. By
+        default, every core that it may use.
+
+    Returns
+    -------
+    LearnedDictionary
+        ``dictionary`` has shape (n_atoms, n_features), with one atom of unit norm per row, and
+        ``history`` has one record per step.
+
+    Examples
+    --------
+    The atoms are those that one machine would learn.
+
+    >>> import dask.array as da
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from sparselens import distributed
+    >>> signals = np.random.default_rng(0).standard_normal((1000, 8))
+    >>> model = distributed.learn_dictionary(da.from_array(signals), 12, alpha=0.5, n_iter=3)
+    >>> alone = sl.learn_dictionary(signals, 12, alpha=0.5, n_iter=3)
+    >>> np.allclose(model.dictionary, alone.dictionary, atol=1e-6)
+    True
     """
     source, threads = _Signals(signals, alpha, bool(positive)), thread_count(n_threads)
     steps = DEFAULT_STEPS if n_iter is None else as_count(n_iter, "n_iter")

@@ -1,9 +1,8 @@
 """Cut images and cubes into patches, and put them together again.
 
-`size` and `stride` are one number for both height and width, or a pair, or with a third number for
-the bands. Without one, a patch holds every band. Patches are rows, in row-major order of their
-corners, and each is flattened in row-major order. Along each axis the last patch ends at the
-border, whatever the stride, so the patches cover the whole image.
+Patches are rows, in row-major order of their corners, and each is flattened in row-major order.
+Along each axis the last patch ends at the border, so the patches cover the whole image unless the
+stride exceeds their size.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +23,36 @@ _VALUES_AT_ONCE = 1 << 20
 def extract_patches(
     image: ArrayLike, size: Extent, stride: Extent = 1, *, n_threads: int | None = None
 ) -> Floats:
-    """All the patches of a (height, width) or (height, width, bands) array, as rows."""
+    """Extract the patches of an image or cube, one per row.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, bands)
+        The image or cube. Integers are converted to floats, but not scaled.
+    size : int or sequence of int
+        The size of a patch: one number for a square, (height, width), or (height, width, bands).
+        Without a third number, a patch holds every band.
+    stride : int or sequence of int, default 1
+        The step between patches, in the same forms as `size`. Along each axis the last patch ends
+        at the border, even if that takes a shorter step.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray, shape (n_patches, n_features)
+        The patches, in row-major order of their corners, each flattened in row-major order. They
+        are float32 if the image is, and float64 otherwise.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> sl.extract_patches(np.arange(10).reshape(2, 5), size=2, stride=2)
+    array([[0., 1., 5., 6.],
+           [2., 3., 7., 8.],
+           [3., 4., 8., 9.]])
+    """
     return next(iter_patches(image, size, stride, batch_size=2**62, n_threads=n_threads))
 
 
@@ -36,7 +64,36 @@ def iter_patches(
     batch_size: int | None = None,
     n_threads: int | None = None,
 ) -> Iterator[Floats]:
-    """The same rows in batches, by default of about a million values."""
+    """Extract the patches of an image or cube in batches, to bound the memory that they take.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, bands)
+        The image or cube. Integers are converted to floats, but not scaled.
+    size : int or sequence of int
+        The size of a patch: one number for a square, (height, width), or (height, width, bands).
+        Without a third number, a patch holds every band.
+    stride : int or sequence of int, default 1
+        The step between patches, in the same forms as `size`. Along each axis the last patch ends
+        at the border, even if that takes a shorter step.
+    batch_size : int, optional
+        Number of patches per batch. By default, enough to hold about a million values.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Yields
+    ------
+    ndarray, shape (batch_size, n_features)
+        The next patches, one per row, in the order of `extract_patches`. The last batch may be
+        shorter.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> [batch.shape for batch in sl.iter_patches(np.ones((8, 8)), 4, batch_size=10)]
+    [(10, 16), (10, 16), (5, 16)]
+    """
     values = as_real(image, "image")
     grid, features = _grid(values.shape, size, stride)
     values, threads = np.require(values, float_type(values), ["C", "A"]), thread_count(n_threads)
@@ -59,9 +116,41 @@ def assemble_patches(
     *,
     n_threads: int | None = None,
 ) -> Floats:
-    """The image of this shape in which each value is the mean of the patches that cover it.
+    """Put patches together into an image, averaging them where they overlap.
 
-    `patches` is one array of rows, or any iterable of batches of them in order.
+    Parameters
+    ----------
+    patches : array_like of shape (n_patches, n_features), or an iterable of such batches
+        Every patch of the image, one per row, in the order of `extract_patches`.
+    shape : sequence of int
+        The shape of the image: (height, width) or (height, width, bands).
+    size : int or sequence of int
+        The size of a patch: one number for a square, (height, width), or (height, width, bands).
+        Without a third number, a patch holds every band.
+    stride : int or sequence of int, default 1
+        The step between patches, in the same forms as `size`. Along each axis the last patch ends
+        at the border, even if that takes a shorter step.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The image of this `shape`, in which each value is the mean of the patches that cover it.
+
+    Raises
+    ------
+    ValueError
+        If the patches do not match the shape, size and stride, or if they leave gaps.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> image = np.random.default_rng(0).random((20, 30))
+    >>> patches = sl.extract_patches(image, 8, stride=3)
+    >>> np.allclose(sl.assemble_patches(patches, image.shape, 8, stride=3), image)
+    True
     """
     grid, _ = _grid(shape, size, stride)
     sums, done = None, 0
@@ -88,7 +177,47 @@ def map_patches(
     batch_size: int | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Replace each batch of patches by ``function(batch)``, and assemble the result."""
+    """Apply a function to the patches of an image, and assemble the results into an image.
+
+    Only one batch of patches is held in memory at a time.
+
+    Parameters
+    ----------
+    function : callable
+        Takes a batch of patches, of shape (n_patches, n_features), and returns an array of the same
+        shape.
+    image : array_like, shape (height, width) or (height, width, bands)
+        The image or cube. Integers are converted to floats, but not scaled.
+    size : int or sequence of int
+        The size of a patch: one number for a square, (height, width), or (height, width, bands).
+        Without a third number, a patch holds every band.
+    stride : int or sequence of int, default 1
+        The step between patches, in the same forms as `size`. Along each axis the last patch ends
+        at the border, even if that takes a shorter step.
+    batch_size : int, optional
+        Number of patches per batch. By default, enough to hold about a million values.
+    n_threads : int, optional
+        Number of threads that extract and assemble the patches. By default, every core that the
+        process may use.
+
+    Returns
+    -------
+    ndarray
+        An array in the shape of `image`, in which each value is the mean of the new patches that
+        cover it.
+
+    Examples
+    --------
+    Replace each 2x2 block by its mean.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> def flatten(patches):
+    ...     return np.broadcast_to(patches.mean(axis=1, keepdims=True), patches.shape)
+    >>> sl.map_patches(flatten, np.arange(8).reshape(2, 4), size=2, stride=2)
+    array([[2.5, 2.5, 4.5, 4.5],
+           [2.5, 2.5, 4.5, 4.5]])
+    """
     batches = iter_patches(image, size, stride, batch_size=batch_size, n_threads=n_threads)
     return assemble_patches(
         map(function, batches), np.shape(image), size, stride, n_threads=n_threads

@@ -17,19 +17,45 @@ _RECORD = np.dtype([(name, "<f8") for name in ("objective", "primal", "dual", "n
 
 @dataclass(frozen=True, eq=False)
 class CoupledDictionary(Model):
-    """Give it to `learn_coupled` as `init`, with the same signals, to go on where it stopped."""
+    """The result of `learn_coupled`: two dictionaries whose atoms correspond row by row.
+
+    Give it to `learn_coupled` as `init`, with the same signals, to resume where it stopped.
+    `sparselens.save` writes it to a file.
+
+    Attributes
+    ----------
+    low : ndarray, shape (n_atoms, n_low_features)
+        The atoms of the low-quality signals, one per row, each of norm at most 1.
+    high : ndarray, shape (n_atoms, n_high_features)
+        The atoms of the high-quality signals, one per row, each of norm at most 1.
+    history : structured ndarray, shape (n_steps,)
+        One record per iteration, of means over the signals: the ``objective``, ADMM's ``primal``
+        and ``dual`` residuals as RMS norms, and ``nonzeros``, the number of atoms in a code.
+    about : dict
+        The name of the learner and its settings.
+    state : dict of ndarray
+        What is needed to resume: the atoms in float64, and four numbers for each pair of a signal
+        and an atom. ``sparselens.save(..., compact=True)`` leaves it out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> high = np.random.default_rng(0).standard_normal((200, 8))
+    >>> low = high[:, ::2] + high[:, 1::2]
+    >>> pair = sl.learn_coupled(low, high, 12, alpha=0.1, n_iter=5)
+    >>> pair = sl.learn_coupled(low, high, 12, alpha=0.1, n_iter=5, init=pair)
+    >>> pair.low.shape, pair.high.shape, len(pair.history)
+    ((12, 4), (12, 8), 10)
+    """
 
     KIND = "coupled dictionary"
 
     low: Floats
-    """(n_atoms, features of the poor view), with rows of norm at most 1."""
     high: Floats
     history: Array
-    """One record an iteration, of means over the signals: ``objective``, the ``primal`` and
-    ``dual`` residuals as RMS norms, and ``nonzeros``."""
     about: dict[str, Any] = field(default_factory=dict)
     state: dict[str, Floats] = field(default_factory=dict, repr=False)
-    """The atoms in float64, and four numbers for each signal and atom."""
 
 
 def learn_coupled(
@@ -45,19 +71,61 @@ def learn_coupled(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> CoupledDictionary:
-    """Lower ``0.5*||low - C Dl||^2 + 0.5*||high - C Dh||^2 + 2*alpha*||C||_1``.
+    """Learn two dictionaries in which two versions of each signal share one sparse code.
 
-    Each view has codes of its own, penalised by `alpha`, and ADMM draws the two together
-    (Fotiadou, Tsagkatakis and Tsakalides, 2016). Row i of `low` and of `high` is one signal.
+    It lowers ``0.5*||low - C Dl||^2 + 0.5*||high - C Dh||^2 + 2*alpha*||C||_1`` over the codes C
+    and the dictionaries Dl and Dh, whose atoms have a norm of at most 1. Each version has its own
+    codes, penalised by `alpha`, and the alternating direction method of multipliers (ADMM) draws
+    the two together (Fotiadou, Tsagkatakis and Tsakalides, 2016). It holds four numbers for each
+    pair of a signal and an atom, so learn on a sample of a large data set.
 
     Parameters
     ----------
-    penalties : (c1, c2, c3)
-        Of the augmented Lagrangian: for the high codes and their sparse copy, the same for the low
-        codes, and for the two views' codes.
-    init : CoupledDictionary, or the starting (low, high) atoms, optional
+    low : array_like, shape (n_signals, n_low_features)
+        The low-quality version of each signal, such as a low-resolution patch, one per row.
+    high : array_like, shape (n_signals, n_high_features)
+        The high-quality version of the same signals, in the same order.
+    n_atoms : int
+        Number of atoms in each dictionary.
+    alpha : float
+        Weight of the l1 penalty on the codes of each version.
+    n_iter : int, default 60
+        Number of ADMM iterations to run in this call.
+    penalties : tuple of three floats, default (0.4, 0.4, 0.8)
+        The positive weights of the augmented Lagrangian's three constraints: that the high codes
+        equal their sparse copy, that the low codes equal theirs, and that the high and low codes
+        are equal.
+    init : CoupledDictionary or tuple of two array_like, optional
+        An earlier result for the same signals, from which it resumes, or the starting (low, high)
+        atoms. By default the atoms start as random pairs of signals.
+    seed : int, default 0
+        Seed of the random choices. One seed gives one result at any number of threads.
     callback : callable, optional
-        Called after each iteration with their number, and a function that returns the result.
+        Called as ``callback(steps_done, snapshot)`` after each step. ``snapshot()`` returns the
+        result so far, for example to save a checkpoint.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    CoupledDictionary
+        The atoms ``low`` and ``high``, one per row, and a ``history`` with one record per
+        iteration.
+
+    Examples
+    --------
+    Here each low signal is every other sample of a high one. Codes found from the low signals
+    alone then predict the high ones.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> rng = np.random.default_rng(0)
+    >>> high = rng.normal(size=(300, 4)) @ sl.dct_dictionary((16,), 16)[:4]
+    >>> low = high[:, ::2]
+    >>> pair = sl.learn_coupled(low, high, n_atoms=8, alpha=0.02)
+    >>> predicted = sl.lasso(low, pair.low, alpha=0.02).codes @ pair.high
+    >>> bool(np.linalg.norm(predicted - high) < 0.2 * np.linalg.norm(high))
+    True
     """
     views = as_matrix(low, "low"), as_matrix(high, "high")
     dtype, threads = float_type(*views), thread_count(n_threads)

@@ -14,12 +14,55 @@ from sparselens.coding import PreparedDictionary
 
 @dataclass(frozen=True, eq=False)
 class CoupledModel(Model):
-    """Stages that each map rows to rows. Every array has the stages as its first axis.
+    """A trained map from low-quality inputs to high-quality outputs, in one or more stages.
 
-    A row x has the features ``f = [(x - centre) @ projection, 1]``, and gives ``[f, t] @
-    synthesis``: a linear map, and terms ``t`` for what that misses. The leading features are the
-    poor view of a coupled dictionary, and the terms are its good view. So ``t`` comes from their
-    sparse codes, or else from the regressors of the atoms nearest to them.
+    `train_upscale`, `train_spectral` and `train_enhance` return one, and `upscale`, `spectral` and
+    `enhance` take it as `model`. ``len(model)`` is its number of stages.
+
+    In each stage, an input row x has the features ``f = [(x - centre) @ projection, 1]``, and the
+    output is ``[f, t] @ synthesis``. That is a linear map of the features, plus correction terms t
+    for what the linear map misses. A coupled dictionary relates the leading features to these
+    terms. So t comes either from the sparse code of those features, or from the regressors of the
+    atoms nearest to them, which is anchored regression.
+
+    Attributes
+    ----------
+    centre : ndarray, shape (n_stages, n_inputs)
+        The offset that is subtracted from each input.
+    projection : ndarray, shape (n_stages, n_inputs, n_features - 1)
+        The map from a centred input to its scaled principal components.
+    low : ndarray, shape (n_stages, n_atoms, n_leading)
+        The atoms that code the leading features. They are also the anchors.
+    high : ndarray, shape (n_stages, n_atoms, n_terms)
+        The matching atoms of the correction terms.
+    regressors : ndarray, shape (n_stages, n_atoms, n_features, n_terms)
+        For each atom, the linear map from ``f / spreads`` to the correction terms.
+    spreads : ndarray, shape (n_stages, n_features)
+        The root mean square of each feature in the training data.
+    synthesis : ndarray, shape (n_stages, n_features + n_terms, n_outputs)
+        The map from the features and the correction terms to the output.
+    history : structured ndarray, shape (n_steps,)
+        The histories of `learn_coupled` for the stages, one after another.
+    about : dict
+        The job that the model is for, its settings, and what it takes and gives.
+
+    References
+    ----------
+    Timofte, De Smet and Van Gool, "A+: adjusted anchored neighborhood regression for fast
+    super-resolution", ACCV, 2014.
+
+    Examples
+    --------
+    Learn to brighten a dark photograph.
+
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> good = data.astronaut()[::8, ::8] / 255
+    >>> model = sl.train_enhance([0.3 * good], [good], n_atoms=8)
+    >>> isinstance(model, sl.CoupledModel), len(model)
+    (True, 1)
+    >>> bool(abs(sl.enhance(0.3 * good, model=model) - good).mean() < 0.02)
+    True
     """
 
     KIND = "coupled model"
@@ -30,14 +73,10 @@ class CoupledModel(Model):
     low: Floats
     high: Floats
     regressors: Floats
-    """(stages, atoms, features, terms), for features of unit variance."""
     spreads: Floats
-    """The features' standard deviations."""
     synthesis: Floats
     history: Array
-    """That of `learn_coupled`, for each stage in turn."""
     about: dict[str, Any] = field(default_factory=dict)
-    """The job that it is for, and what it takes and gives."""
 
     def __post_init__(self) -> None:
         stages, atoms, features, terms = self.regressors.shape

@@ -31,41 +31,78 @@ def dlis(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> LearnedDictionary:
-    """Learn atoms that recover signals from noisy measurements, and are incoherent with `sensing`.
+    """Learn a dictionary for incoherent sampling (DLIS) with a given sensing matrix.
 
-    Each step measures a batch X, finds its codes C by the lasso (the paper's eq. 3), and moves the
-    dictionary D to the minimum of ``||X - C D||^2 / batch_size + delta * ||D A.T||^2`` (eq. 5).
+    The atoms are learned to recover signals from noisy measurements, and to be incoherent with the
+    sensing matrix A. Each step simulates the measurements of a batch X, finds their codes C by the
+    lasso (eq. 3 of the paper), and moves the dictionary D to the minimum of
+    ``||X - C D||^2 / batch_size + delta * ||D A.T||^2`` (eq. 5).
 
-    By default each signal's mean is fitted without a penalty, so the atoms describe what is left:
-    code with them and one constant atom of weight 0. The atoms start as signals, the update uses
-    running statistics and is damped, and unused and twin atoms are replaced.
+    Unless `literal` is set, it departs from the paper in these ways. The atoms start as signals,
+    the update is damped and uses running statistics, and unused and duplicate atoms are replaced.
+    Each signal's mean is fitted without a penalty, so the atoms describe only the rest: to code
+    with them, add one constant atom with a weight of 0.
 
     Parameters
     ----------
     signals : array_like, shape (n_signals, n_features)
-        Clean signals.
-    sensing : dense or sparse matrix or LinearOperator, shape (n_measurements, n_features)
-    delta : float
-        Weight of the penalty. A has unit rows in it, and it is scaled by the signals' mean square.
-    snr : float
-        Of the simulated measurements, in dB.
+        The clean training signals, one per row.
+    sensing : array_like, sparse matrix or LinearOperator
+        The sensing matrix A, of shape (n_measurements, n_features).
+    n_atoms : int
+        Number of atoms to learn.
+    delta : float, default 1e-3
+        Weight of the coherence penalty. It is multiplied by the mean square of the signals, and the
+        rows of A are scaled to unit norm in the penalty.
+    snr : float, default 40
+        Signal-to-noise ratio of the simulated measurements, in dB. Infinity adds no noise.
     alpha : float, optional
-        Of the lasso; half the paper's lambda. By default, three times the noise's variance over
-        the signals' RMS.
-    n_iter : int
-        Batches to run in this call.
+        Weight of the lasso's l1 penalty, which is half the paper's lambda. By default, three times
+        the variance of the noise divided by the RMS of the signals.
+    n_iter : int, default 100
+        Number of batches to run in this call.
     batch_size : int, optional
-        By default ``4 * n_atoms``, and at least 256.
-    literal : bool
-        Run the paper's Algorithm 1 as written: from random atoms, with none of the defaults above,
-        and with A and `delta` as they are. Most of its atoms fall out of use.
-    p : float
-        From 2 to 16. The penalty is ``N * mean(|D A.T|**p)**(2 / p)`` over the N entries, so a
-        larger p bears on the most coherent pairs, and 2 gives the Frobenius norm.
-    init : array_like or LearnedDictionary, optional
-        Starting atoms, or an earlier result to resume from.
+        Number of signals per batch. By default ``4 * n_atoms``, and at least 256.
+    literal : bool, default False
+        Run the paper's Algorithm 1 as written: from random atoms, with none of the changes above,
+        and with A and `delta` unscaled. Most of its atoms fall out of use.
+    p : float, default 2
+        From 2 to 16. The penalty is ``N * mean(|D A.T|**p)**(2 / p)``, over the N entries of
+        ``D A.T``. With 2 that is the squared Frobenius norm, and a larger value puts more weight on
+        the most coherent pairs.
+    init : array_like of shape (n_atoms, n_features), or LearnedDictionary, optional
+        The starting atoms, or an earlier result of this learner, from which it resumes exactly. By
+        default the starting atoms are drawn from the signals.
+    seed : int, default 0
+        Seed of the random choices. One seed gives one result at any number of threads.
     callback : callable, optional
-        ``callback(steps_done, snapshot)`` runs after each step; ``snapshot()`` is the result then.
+        Called as ``callback(steps_done, snapshot)`` after each step. ``snapshot()`` returns the
+        result so far, for example to save a checkpoint.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    LearnedDictionary
+        ``dictionary`` has shape (n_atoms, n_features), with one atom of unit norm per row, and
+        ``history`` has one record per step.
+
+    References
+    ----------
+    Tosic, Shroff and Berkner, "Dictionary learning for incoherent sampling with application to
+    plenoptic imaging", ICASSP, 2013.
+
+    Examples
+    --------
+    A larger `delta` gives atoms that are less coherent with the sensing matrix.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> rng = np.random.default_rng(0)
+    >>> signals, sensing = rng.normal(size=(500, 16)), rng.normal(size=(8, 16))
+    >>> weak, strong = (sl.dlis(signals, sensing, 20, delta=d, n_iter=10) for d in (0, 1))
+    >>> sl.coherence(sensing, strong.dictionary) < sl.coherence(sensing, weak.dictionary)
+    True
     """
     rows, matrix = as_rows(signals, "signals"), dense_sensing(sensing)
     steps, threads = range(as_count(n_iter, "n_iter")), thread_count(n_threads)
@@ -91,7 +128,32 @@ def dlis(
 
 
 def coherence(sensing: Sensing, dictionary: ArrayLike, *, n_threads: int | None = None) -> float:
-    """The largest absolute cosine between a row of `sensing` and an atom (the paper's eq. 2)."""
+    """Compute the mutual coherence of a sensing matrix and a dictionary.
+
+    Parameters
+    ----------
+    sensing : array_like, sparse matrix or LinearOperator
+        The sensing matrix A, of shape (n_measurements, n_features).
+    dictionary : array_like, shape (n_atoms, n_features)
+        The dictionary D, one atom per row. The atoms need not have unit norm.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    float
+        The largest absolute cosine between a row of `sensing` and an atom, from 0 to 1. A row of
+        zeros counts as orthogonal to everything.
+
+    Examples
+    --------
+    Every cosine between a single pixel and a constant 4x4 patch is 1/4.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> round(sl.coherence(np.eye(16), np.ones((1, 16))), 3)
+    0.25
+    """
     atoms = as_rows(dictionary, "dictionary", np.float64)
     return _native.coherence(dense_sensing(sensing), atoms, thread_count(n_threads))
 
@@ -99,7 +161,44 @@ def coherence(sensing: Sensing, dictionary: ArrayLike, *, n_threads: int | None 
 def dlis_gradient(
     signals: ArrayLike, codes: ArrayLike, dictionary: ArrayLike, sensing: Sensing, delta: float
 ) -> Floats:
-    """The gradient in D of ``||X - C D||^2 / n_signals + delta * ||D A.T||^2`` (eq. 6)."""
+    """Compute the gradient of the DLIS objective with respect to the dictionary.
+
+    The objective is ``||X - C D||^2 / n_signals + delta * ||D A.T||^2``, and its gradient is eq. 6
+    of the paper.
+
+    Parameters
+    ----------
+    signals : array_like, shape (n_signals, n_features)
+        The signals X, one per row.
+    codes : array_like or sparse matrix, shape (n_signals, n_atoms)
+        Their codes C, which are held fixed.
+    dictionary : array_like, shape (n_atoms, n_features)
+        The dictionary D at which the gradient is taken, one atom per row.
+    sensing : array_like, sparse matrix or LinearOperator
+        The sensing matrix A, of shape (n_measurements, n_features).
+    delta : float
+        Weight of the coherence penalty. Unlike in `dlis`, neither it nor A is rescaled.
+
+    Returns
+    -------
+    ndarray, shape (n_atoms, n_features)
+        The gradient, in float64.
+
+    References
+    ----------
+    Tosic, Shroff and Berkner, "Dictionary learning for incoherent sampling with application to
+    plenoptic imaging", ICASSP, 2013.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparselens.learn import dlis_gradient
+    >>> rng = np.random.default_rng(0)
+    >>> X, C, D, A = (rng.normal(size=shape) for shape in [(50, 8), (50, 5), (5, 8), (4, 8)])
+    >>> expected = 2 * C.T @ (C @ D - X) / 50 + 2 * 0.1 * D @ A.T @ A
+    >>> np.allclose(dlis_gradient(X, C, D, A, delta=0.1), expected)
+    True
+    """
     atoms = as_rows(dictionary, "dictionary", np.float64)
     return _native.dlis_gradient(*_problem(signals, codes, sensing), delta, atoms, 0)
 
@@ -113,9 +212,48 @@ def dlis_update(
     *,
     damping: float = 0.0,
 ) -> Floats:
-    """The D that minimises that objective plus ``damping * ||D - dictionary||^2`` (eq. 5).
+    """Find the dictionary that minimises the DLIS objective for fixed codes.
 
-    Its atoms are not normalised. Unused atoms need some damping.
+    It minimises ``||X - C D||^2 / n_signals + delta * ||D A.T||^2``, which is eq. 5 of the paper,
+    plus ``damping * ||D - dictionary||^2``.
+
+    Parameters
+    ----------
+    signals : array_like, shape (n_signals, n_features)
+        The signals X, one per row.
+    codes : array_like or sparse matrix, shape (n_signals, n_atoms)
+        Their codes C, which are held fixed.
+    dictionary : array_like, shape (n_atoms, n_features)
+        The previous dictionary, towards which `damping` pulls the result.
+    sensing : array_like, sparse matrix or LinearOperator
+        The sensing matrix A, of shape (n_measurements, n_features).
+    delta : float
+        Weight of the coherence penalty. Unlike in `dlis`, neither it nor A is rescaled.
+    damping : float, default 0.0
+        Weight of the distance from the previous dictionary. Give a positive value if some atom is
+        not used by any code.
+
+    Returns
+    -------
+    ndarray, shape (n_atoms, n_features)
+        The new dictionary D, in float64. Its atoms are not normalised.
+
+    References
+    ----------
+    Tosic, Shroff and Berkner, "Dictionary learning for incoherent sampling with application to
+    plenoptic imaging", ICASSP, 2013.
+
+    Examples
+    --------
+    The gradient vanishes at the result.
+
+    >>> import numpy as np
+    >>> from sparselens.learn import dlis_gradient, dlis_update
+    >>> rng = np.random.default_rng(0)
+    >>> X, C, D, A = (rng.normal(size=shape) for shape in [(50, 8), (50, 5), (5, 8), (4, 8)])
+    >>> best = dlis_update(X, C, D, A, delta=0.1)
+    >>> np.allclose(dlis_gradient(X, C, best, A, delta=0.1), 0)
+    True
     """
     atoms = as_rows(dictionary, "dictionary", np.float64)
     return _native.dlis_update(*_problem(signals, codes, sensing), delta, atoms, damping, 0)

@@ -25,7 +25,37 @@ _CROP = 88
 
 @dataclass(frozen=True, eq=False)
 class LearnedFilters(LearnedDictionary):
-    """Its `dictionary` has the filters as rows, and its `history` has means over pixels."""
+    """The result of `learn_filters`.
+
+    Give it to `learn_filters` as `init` to resume exactly where it stopped. `sparselens.save`
+    writes it to a file.
+
+    Attributes
+    ----------
+    filters : ndarray, shape (n_filters, height, width) or (n_filters, height, width, channels)
+        The filters, each of unit norm, in the form that `conv_lasso` takes.
+    dictionary : ndarray, shape (n_filters, n_features)
+        The same filters, flattened to one per row.
+    history : structured ndarray, shape (n_steps,)
+        One record per step. The fields ``objective``, ``error`` (the squared residual) and
+        ``nonzeros`` are means over pixels. The fields ``unused`` and ``replaced`` count filters.
+    about : dict
+        The name of the learner, its settings, and the shape of a filter.
+    state : dict of ndarray
+        What the learner needs in order to resume. If it is empty, `init` only gives the starting
+        filters.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> image = np.random.default_rng(0).standard_normal((24, 24))
+    >>> model = sl.learn_filters([image], 4, (3, 5), alpha=1.0, n_iter=2)
+    >>> model.filters.shape, model.dictionary.shape
+    ((4, 3, 5), (4, 15))
+    >>> np.linalg.norm(model.dictionary, axis=1).round(3)
+    array([1., 1., 1., 1.])
+    """
 
     KIND = "filters"
 
@@ -48,11 +78,56 @@ def learn_filters(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> LearnedFilters:
-    """Lower the objective of `conv_lasso`, with masked boundaries, over filters of unit norm.
+    """Learn filters for convolutional sparse coding.
 
-    Each of the `n_iter` steps codes random crops of `batch_size` images. `images` is anything with
-    a length and an index, so a sequence that reads files as it is asked need not fit in memory.
-    They may differ in size, and are taken as they are. `init` and `callback` are as in `dlis`.
+    It lowers the objective of `conv_lasso`, with masked boundaries, over filters of unit norm. Each
+    step codes a few random crops of the images, and then updates the filters.
+
+    Parameters
+    ----------
+    images : sequence of array_like, each of shape (height, width) or (height, width, channels)
+        The training images, which may differ in size but not in their channels. They are neither
+        scaled nor filtered here, so remove their low frequencies first, for example with
+        `split_frequencies`. Any object with a length and an index will do, so a sequence that reads
+        files on demand need not fit in memory. A 2-D array is one image.
+    n_filters : int
+        Number of filters to learn.
+    size : int or tuple of two ints
+        The side of a square filter, or its (height, width).
+    alpha : float
+        Positive weight of the l1 penalty on the coefficient maps.
+    n_iter : int, default 200
+        Number of steps to run in this call.
+    batch_size : int, default 4
+        Number of crops per step, each from an image drawn at random.
+    init : array_like or LearnedFilters, optional
+        The starting filters, of shape (n_filters, height, width) with any channels last, or an
+        earlier result, from which it resumes exactly. By default the filters start as noise that
+        fades towards their edges.
+    seed : int, default 0
+        Seed of the random choices. One seed gives one result at any number of threads.
+    callback : callable, optional
+        Called as ``callback(steps_done, snapshot)`` after each step. ``snapshot()`` returns the
+        result so far, for example to save a checkpoint.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    LearnedFilters
+        ``filters`` holds the filters, with the images' channels if they have any, and ``history``
+        has one record per step.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> _, detail = sl.split_frequencies(data.camera()[100:148, 200:248] / 255)
+    >>> model = sl.learn_filters([detail], 8, 5, alpha=0.05, n_iter=10, batch_size=1)
+    >>> model.filters.shape
+    (8, 5, 5)
+    >>> bool(model.history["objective"][-1] < model.history["objective"][0])
+    True
     """
     source: Any = [images] if getattr(images, "ndim", 0) == 2 else images
     if len(source) == 0 or as_count(batch_size, "batch_size") < 1:

@@ -27,23 +27,64 @@ def learn_dictionary(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> LearnedDictionary:
-    """Lower the mean of ``0.5*||x - c D||^2 + alpha*||c||_1`` over codes and unit atoms.
+    """Learn a dictionary for the lasso, online, from one mini-batch at a time.
 
-    Each step codes a mini-batch, blends it into running statistics, and makes one pass of
-    coordinate descent over the atoms (Mairal et al., 2010). Unused and twin atoms are replaced.
-    `init` and `callback` are as in `dlis`.
+    It lowers the mean of ``0.5*||x - c D||^2 + alpha*||c||_1`` over the codes c and a dictionary D
+    of unit-norm atoms. Each step codes a mini-batch, blends it into running statistics, and makes
+    one pass of coordinate descent over the atoms. Unused and duplicate atoms are replaced.
 
     Parameters
     ----------
     signals : array_like of shape (n_signals, n_features), or an iterable of such batches
-        From an array, each step draws `batch_size` rows at random. From a stream, each step takes
-        the next batch as it is, and only that batch is held. The first gives the starting atoms.
+        The training signals, one per row. From an array, each step draws `batch_size` rows at
+        random. From an iterable, each step takes the whole of the next batch, so the signals need
+        not fit in memory; the starting atoms then come from the first batch.
+    n_atoms : int
+        Number of atoms to learn.
+    alpha : float
+        Weight of the l1 penalty on the codes, not scaled by n_features.
     n_iter : int, optional
-        Mini-batches to run in this call. By default 500, or the whole of a stream.
+        Number of mini-batches to run in this call. By default 500 for an array, and every batch of
+        an iterable.
     batch_size : int, optional
-        By default two signals an atom, and at least 512.
-    positive : bool
-        Keep the codes at or above zero.
+        Number of signals per mini-batch drawn from an array. By default ``2 * n_atoms``, and at
+        least 512.
+    positive : bool, default False
+        Constrain the codes to be non-negative.
+    init : array_like of shape (n_atoms, n_features), or LearnedDictionary, optional
+        The starting atoms, or an earlier result of this learner, from which it resumes exactly. By
+        default the starting atoms are drawn from the signals.
+    seed : int, default 0
+        Seed of the random choices. One seed gives one result at any number of threads.
+    callback : callable, optional
+        Called as ``callback(steps_done, snapshot)`` after each step. ``snapshot()`` returns the
+        result so far, for example to save a checkpoint.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    LearnedDictionary
+        ``dictionary`` has shape (n_atoms, n_features), with one atom of unit norm per row, and
+        ``history`` has one record per step.
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse coding",
+    Journal of Machine Learning Research, 2010.
+
+    Examples
+    --------
+    Each signal is a multiple of one of six atoms, and all six are found, up to sign.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> rng = np.random.default_rng(0)
+    >>> true = sl.dct_dictionary((16,), 16)[:6]
+    >>> signals = true[rng.integers(6, size=500)] * rng.normal(size=(500, 1))
+    >>> model = sl.learn_dictionary(signals, n_atoms=6, alpha=0.1, n_iter=50)
+    >>> abs(true @ model.dictionary.T).max(axis=1).round(2)
+    array([1., 1., 1., 1., 1., 1.])
     """
     threads, about = thread_count(n_threads), settings_of(alpha, batch_size, positive, seed)
     limit = None if n_iter is None else as_count(n_iter, "n_iter")

@@ -25,19 +25,46 @@ _RECORD = np.dtype(
 
 @dataclass(frozen=True, eq=False)
 class LearnedDictionary(Model):
-    """Give it to a learner as `init` to go on exactly where it stopped."""
+    """The result of `ksvd`, `learn_dictionary` or `dlis`.
+
+    Give it to the same learner as `init` to resume exactly where it stopped. `sparselens.save`
+    writes it to a file.
+
+    Attributes
+    ----------
+    dictionary : ndarray, shape (n_atoms, n_features)
+        One atom of unit norm per row.
+    history : structured ndarray, shape (n_steps,)
+        One record per step. The fields ``objective``, ``error`` (the squared norm of the residual)
+        and ``nonzeros`` (the number of atoms in a code) are means over the step's signals. The
+        fields ``unused`` and ``replaced`` count atoms.
+    about : dict
+        The name of the learner, its settings, and what the result is for.
+    state : dict of ndarray
+        What the learner needs in order to resume. If it is empty, `init` only gives the starting
+        atoms.
+
+    Examples
+    --------
+    Two passes followed by three more give the same atoms as five.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> signals = np.random.default_rng(0).standard_normal((200, 8))
+    >>> model = sl.ksvd(signals, 12, 2, n_iter=2)
+    >>> model = sl.ksvd(signals, 12, 2, n_iter=3, init=model)
+    >>> model.dictionary.shape, len(model.history)
+    ((12, 8), 5)
+    >>> np.allclose(model.dictionary, sl.ksvd(signals, 12, 2, n_iter=5).dictionary)
+    True
+    """
 
     KIND = "dictionary"
 
     dictionary: Floats
-    """(n_atoms, n_features), with rows of unit norm."""
     history: Array
-    """One record a step. The means over its signals: ``objective``, ``error`` (the residual's
-    squared norm) and ``nonzeros``. The counts of atoms: ``unused`` and ``replaced``."""
     about: dict[str, Any] = field(default_factory=dict)
-    """The learner, its settings, and what the dictionary is for."""
     state: dict[str, Floats] = field(default_factory=dict, repr=False)
-    """The learner's memory. Without it, `init` only gives the starting atoms."""
 
     def __post_init__(self) -> None:
         if self.dictionary.ndim != 2 or self.dictionary.size == 0:

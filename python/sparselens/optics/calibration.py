@@ -13,19 +13,63 @@ from sparselens.optics.fit import Fit
 
 @dataclass(frozen=True, eq=False)
 class Calibration(Model):
-    """Places are (row, column) in pixels, with the first pixel's centre at (0, 0)."""
+    """The result of `calibrate`: the grid of lenslets on the sensor, and any fitted optics.
+
+    Positions are (row, column) in pixels, with the centre of the first pixel at (0, 0). A
+    superpixel is the patch of pixels behind one lenslet. `sparselens.save` writes a calibration to
+    a file.
+
+    Attributes
+    ----------
+    origin : ndarray, shape (2,)
+        The centre of one superpixel. In a raw frame, it is one near the middle.
+    basis : ndarray, shape (2, 2)
+        The first row is the step to the next superpixel down, and the second is the step to the
+        next one to the right.
+    white : ndarray, shape (height, width) or (height, width, channels)
+        The white frame minus the dark frame, which gives the vignetting. It is empty in a
+        calibration for rectified frames.
+    dark : ndarray
+        The dark frame, or a single zero if there was none.
+    history : structured ndarray
+        Empty. It is there because every saved model has one.
+    about : dict
+        Metadata, which include the stored form of `fit`.
+    fit : Fit or None
+        The fitted optics, if `calibrate` was given a camera or a sample.
+    is_rectified : bool
+        Whether it is for frames that are already rectified, and so has no white frame.
+    pitch : float
+        The mean distance between neighbouring superpixels, in pixels.
+    rotation : float
+        The angle of the rows of lenslets in degrees, clockwise as the frame is displayed.
+    hexagonal : bool
+        Whether the grid is hexagonal rather than square.
+    centres : ndarray, shape (n_lenslets, 2)
+        The centres of the superpixels that lie wholly within the white frame, row by row.
+    vignetting : float
+        The brightness of the white frame's dimmest lenslets divided by that of its brightest, taken
+        at the 1st and 99th percentiles.
+
+    Examples
+    --------
+    Measure a white frame whose spots are 12.5 pixels apart.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> spots = np.sin(np.pi * np.arange(200) / 12.5) ** 2
+    >>> calibration = sl.calibrate(np.outer(spots, spots))
+    >>> round(calibration.pitch, 1), calibration.hexagonal, calibration.fit
+    (12.5, False, None)
+    """
 
     KIND = "calibration"
     EXACT = ("origin", "basis")
 
     origin: Floats
-    """The centre of a superpixel near the middle of the frame."""
     basis: Floats
-    """Its rows are the steps to the next superpixel down, and to the next one right."""
     white: Floats
-    """The white frame less the dark one. It gives the vignetting."""
     dark: Floats
-    """The dark frame, or one zero if there was none."""
     history: Array = field(default_factory=lambda: np.zeros(0, [("none", float)]))
     about: dict[str, Any] = field(default_factory=dict)
 

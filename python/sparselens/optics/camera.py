@@ -34,7 +34,55 @@ _SECTIONS = {
 
 @dataclass(frozen=True)
 class Camera:
-    """The fields are the keys of a camera file. Give `main_lens` or `objective`."""
+    """A plenoptic camera or microscope, with the object in focus on the lenslet array.
+
+    The parameters are the keys and sections of a camera file, which `sparselens.io.read_camera`
+    reads. A camera is immutable; ``dataclasses.replace`` makes a changed copy. A superpixel is the
+    patch of sensor pixels behind one lenslet.
+
+    Parameters
+    ----------
+    wavelength_nm : float
+        The wavelength of the light in nanometres, from 100 to 20000.
+    samples_per_lenslet : int
+        Number of object samples across one lenslet, from 1 to 64. It sets the resolution at which
+        the object is simulated and reconstructed.
+    lenslets : Lenslets
+        The lenslet array.
+    sensor : Sensor
+        The sensor behind the array.
+    main_lens : MainLens, optional
+        The main lens of a camera. Give exactly one of `main_lens` and `objective`.
+    objective : Objective, optional
+        The objective of a microscope.
+    filters : Filters, optional
+        Spectral filters in the aperture, for a multispectral camera. By default there are none.
+    aberration : Aberration, optional
+        How the pupil differs from a perfect one. By default it does not.
+
+    Attributes
+    ----------
+    pixels_per_lenslet : int
+        The side of a superpixel in a rectified frame, in pixels. It may be at most 100.
+    pitch_in_pixels : float
+        The distance between neighbouring superpixels in a raw frame, in pixels.
+    distance_mm : float
+        The distance from the lenslets to the sensor, in millimetres.
+    sample_um : float
+        The distance between neighbouring samples in the object, in microns.
+
+    Raises
+    ------
+    ValueError
+        If a value is out of range, or the optics are beyond what the model can sample.
+
+    Examples
+    --------
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> camera.pixels_per_lenslet, round(camera.sample_um, 1)
+    (16, 62.7)
+    """
 
     wavelength_nm: float
     samples_per_lenslet: int
@@ -63,16 +111,67 @@ class Camera:
 
     @classmethod
     def reference(cls) -> "Camera":
-        """The camera that is used when none is given."""
+        """Return the reference camera, which is used when no other is given.
+
+        Returns
+        -------
+        Camera
+            A camera with a 50 mm main lens, and with 40x40 object samples and 52x52 pixels per
+            lenslet.
+
+        Examples
+        --------
+        >>> from sparselens.optics import Camera
+        >>> camera = Camera.reference()
+        >>> camera.samples_per_lenslet, camera.pixels_per_lenslet
+        (40, 52)
+        """
         return cls(500, 40, Lenslets(130, 1.82), Sensor(2.5), MainLens(50, 3.8, 800))
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any]) -> "Camera":
-        """Make a camera from the contents of a camera file."""
+        """Make a camera from the contents of a camera file.
+
+        Parameters
+        ----------
+        table : mapping
+            The parameters of `Camera` by name, with a nested mapping for each section, such as
+            ``"sensor"``. This is the form that ``tomllib.load`` and `to_dict` return.
+
+        Returns
+        -------
+        Camera
+            The camera that the table describes.
+
+        Raises
+        ------
+        ValueError
+            If a key is unknown or missing, or a value is out of range.
+
+        Examples
+        --------
+        >>> from sparselens.optics import Camera
+        >>> table = Camera.reference().to_dict() | {"sensor": {"pixel_um": 5.0}}
+        >>> Camera.from_dict(table).pixels_per_lenslet
+        26
+        """
         return _build(cls, table, "")
 
     def to_dict(self) -> dict[str, Any]:
-        """The contents of its camera file."""
+        """Return the contents of this camera's file.
+
+        Returns
+        -------
+        dict
+            The parameters by name, with a nested dict for each section. Those that are None are
+            left out.
+
+        Examples
+        --------
+        >>> from sparselens.optics import Camera
+        >>> Camera.reference().to_dict()["lenslets"]
+        {'pitch_um': 130, 'focal_length_mm': 1.82}
+        """
         return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
 
     @property
@@ -94,7 +193,23 @@ class Camera:
         return self.sensor.distance_mm or self.lenslets.focal_length_mm
 
     def response(self) -> Response:
-        """The response of a block of the object on the 3x3 superpixels around it."""
+        """Return the linear map from an object in focus to the rectified sensor image.
+
+        Its matrices are computed by wave optics when they are first used, which can take some
+        seconds, and are then cached on disk.
+
+        Returns
+        -------
+        Response
+            The response of the 3x3 nearest superpixels to the object samples of one lenslet.
+
+        Examples
+        --------
+        >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+        >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+        >>> camera.response().matrix.shape  # 16x16 pixels by 12x12 samples
+        (256, 144)
+        """
         return _response(self)
 
     @property
@@ -104,7 +219,25 @@ class Camera:
         return self.lenslets.pitch_um * stretch / self.sensor.pixel_um
 
     def opened(self, factor: float) -> "Camera":
-        """The camera with this many times the aperture."""
+        """Return a copy of this camera with a wider or narrower aperture.
+
+        Parameters
+        ----------
+        factor : float
+            The factor on the diameter of the main lens's aperture, or on the objective's numerical
+            aperture.
+
+        Returns
+        -------
+        Camera
+            The changed camera.
+
+        Examples
+        --------
+        >>> from sparselens.optics import Camera
+        >>> Camera.reference().opened(0.5).main_lens.aperture_mm
+        1.9
+        """
         lens, objective = self.main_lens, self.objective
         return replace(
             self,

@@ -14,29 +14,67 @@ from sparselens.optics.camera import Camera
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The result of self-calibration. ``print(fit)`` gives a table of it."""
+    """The optics of a camera as fitted to its frames, beside their nominal values.
+
+    It is the ``fit`` of the result of `calibrate`, and ``print(fit)`` shows it as a table. A
+    superpixel is the patch of pixels behind one lenslet.
+
+    Attributes
+    ----------
+    drawn : Camera
+        The nominal camera, as its file describes it.
+    camera : Camera
+        The fitted camera. It can be used wherever a camera is taken, as in `simulate`.
+    measured : ndarray, shape (camera.pixels_per_lenslet**2,)
+        The mean superpixel of the white frame, or of the data if there is no white frame, on the
+        scale of `model`. It is empty if the frame had no clear mean superpixel.
+    model : ndarray, in the shape of `measured`
+        The mean superpixel that the fitted optics predict, without `black`, scaled to a mean of 1.
+    black : float, default 0.0
+        The constant offset in `measured`, from a black level, haze or glare.
+    far : float, default 1.0
+        The fraction that the frames show of the light predicted from beyond the nearest 3x3
+        lenslets. A frame simulated with only those lenslets has none.
+    is_as_drawn : bool, default True
+        Whether no change to the nominal optics explains the frames clearly better.
+    scene : {"picture", "layers", "surface"} or None, default None
+        What the phase of the pupil was fitted to: a flat "picture" in focus, or the "layers" of a
+        volume or spectral cube. A "surface" at several depths leaves the phase unchanged. It is
+        None if no scene was used.
+    noise : tuple of two floats or None, default None
+        For the frame of a flat picture: the standard deviation of its noise as a fraction of the
+        mean light, and the variance of the read noise divided by that of the shot noise. Both are
+        coarsely rounded.
+    level : int or None, default None
+        The signal-to-noise ratio of that frame in dB, with the model's error counted as noise.
+    unexplained : float
+        The RMS of the part of the mean superpixel that the fit does not explain, divided by the RMS
+        of its light.
+
+    Examples
+    --------
+    Fit the optics to a white frame from a camera whose aperture is 5% wider than its nominal one.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> white = sl.simulate(np.ones((96, 96)), camera=camera.opened(1.05), snr=60)
+    >>> fit = sl.calibrate(white, camera=camera).fit
+    >>> fit.is_as_drawn, [round(mm, 1) for mm in fit.values()["aperture_mm"]]
+    (False, [2.2, 2.3])
+    """
 
     drawn: Camera
-    """As the camera file has it."""
     camera: Camera
-    """As fitted. It is a whole camera, which `simulate` also takes."""
     measured: Floats
-    """The mean superpixel of the white frame, or else of the data. `model` has a mean of 1."""
     model: Floats
-    """What the fitted optics give for it, without `black`. Both are empty if there was none."""
     black: float = 0.0
-    """The constant in that superpixel: a black level, haze or glare."""
     far: float = 1.0
-    """How much of the light from beyond 3x3 lenslets is there. A simple simulation has none."""
     is_as_drawn: bool = True
-    """No change to the optics explains the frames clearly better."""
     scene: str | None = None
-    """What the pupil's phase was fitted to: a "picture" in focus, or "layers". A "surface" of
-    several depths leaves it as it was."""
     noise: tuple[float, float] | None = None
-    """Of a picture's frame: its share of the mean light, and the share of that from reading."""
     level: int | None = None
-    """Of that frame: its SNR in dB, with the model's error counted as noise."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Fit) and self.key == other.key
@@ -65,7 +103,14 @@ class Fit:
         return _share_left(superpixel - black, max(gain, 0) * self.model)
 
     def values(self) -> dict[str, tuple[float, float]]:
-        """The drawn and the fitted value of each key of a camera file that the fit may change."""
+        """List the nominal and the fitted value of each quantity that the fit may change.
+
+        Returns
+        -------
+        dict
+            For each such key of a camera file, such as ``"wavelength_nm"``, the pair of floats
+            (nominal, fitted).
+        """
         aperture = "aperture_mm" if self.drawn.main_lens else "numerical_aperture"
         keys = [
             ("lens", aperture),

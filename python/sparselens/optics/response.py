@@ -16,9 +16,45 @@ _BLOCKS_AT_ONCE = 1024
 
 
 class Response:
-    """How each block of the object lights its own superpixel and the eight around it.
+    """The linear map from an object in focus to a rectified sensor image.
 
-    Get one from `Camera.response` or `Response.from_matrix`. What it derives is cached on disk.
+    The object is divided into square blocks of samples, one per lenslet, and the sensor into
+    superpixels, the pixels behind each lenslet. Each block lights its own superpixel and the eight
+    around it. Get a response from `Camera.response` or `Response.from_matrix`, rather than from
+    this constructor.
+
+    Parameters
+    ----------
+    key : str
+        Identifies the response, in comparisons and in the disk cache of what is derived from it.
+    superpixel_size : int
+        The side of a superpixel, in pixels.
+    block_size : int
+        The side of a block, in object samples.
+    blocks : callable
+        Takes no arguments, and returns the array that becomes the attribute `blocks`.
+
+    Attributes
+    ----------
+    blocks : ndarray, shape (3, 3, superpixel_size**2, block_size**2)
+        Read-only. ``blocks[a, b]`` maps a block to the superpixel that is ``a - 1`` below and
+        ``b - 1`` to the right of its own. Pixels and samples are in row-major order.
+    matrix : ndarray, shape (superpixel_size**2, block_size**2)
+        A copy of ``blocks[1, 1]``, which maps a block to its own superpixel.
+    white : ndarray, shape (superpixel_size**2,)
+        The superpixel that a uniform object of ones gives.
+
+    Examples
+    --------
+    An object of 2x3 blocks gives 2x3 superpixels, and `adjoint` is the transpose of `forward`.
+
+    >>> import numpy as np
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> response, rng = camera.response(), np.random.default_rng(0)
+    >>> x, y = rng.random((24, 36)), rng.random((32, 48))
+    >>> np.allclose(np.vdot(response.forward(x), y), np.vdot(x, response.adjoint(y)))
+    True
     """
 
     def __init__(
@@ -37,7 +73,32 @@ class Response:
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike) -> "Response":
-        """A response without crosstalk, from one block's (pixels, samples) matrix."""
+        """Make a response from one lenslet's matrix, with no crosstalk between lenslets.
+
+        Parameters
+        ----------
+        matrix : array_like, shape (superpixel_size**2, block_size**2)
+            The map from a square block of object samples to its square superpixel, both in
+            row-major order. A superpixel may be up to 100 pixels across, and a block 64 samples.
+
+        Returns
+        -------
+        Response
+            A response in which each block lights only its own superpixel.
+
+        Raises
+        ------
+        ValueError
+            If the shape is not of that form, or the matrix is all zero or not finite.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sparselens.optics import Response
+        >>> response = Response.from_matrix(np.ones((1, 4)))  # one pixel sums 2x2 samples
+        >>> response.superpixel_size, response.block_size
+        (1, 2)
+        """
         own = as_real(matrix, "matrix").astype(np.float64, order="C")
         if own.ndim != 2 or any(isqrt(n) ** 2 != n for n in own.shape):
             raise ValueError(
@@ -78,12 +139,52 @@ class Response:
         return np.array(self.blocks[1, 1])
 
     def forward(self, image: Floats) -> Floats:
-        """The sensor image of a grey object, which is dark outside its frame."""
+        """Compute the sensor image of a grey object, without noise.
+
+        Parameters
+        ----------
+        image : ndarray, shape (rows * block_size, columns * block_size)
+            The object, a whole number of blocks each way. It is taken to be dark outside this
+            frame.
+
+        Returns
+        -------
+        ndarray, shape (rows * superpixel_size, columns * superpixel_size)
+            The rectified sensor image.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sparselens.optics import Response
+        >>> response = Response.from_matrix(np.ones((1, 4)))  # one pixel sums 2x2 samples
+        >>> response.forward(np.arange(8.0).reshape(2, 4))
+        array([[10., 18.]])
+        """
         lit = convolve_blocks(to_blocks(image, self.block_size), self.blocks.swapaxes(2, 3))
         return from_blocks(lit, self.superpixel_size)
 
     def adjoint(self, sensor: Floats) -> Floats:
-        """The transpose of `forward`."""
+        """Apply the transpose of `forward`, which back-projects a sensor image.
+
+        Parameters
+        ----------
+        sensor : ndarray, shape (rows * superpixel_size, columns * superpixel_size)
+            A rectified sensor image, a whole number of superpixels each way.
+
+        Returns
+        -------
+        ndarray, shape (rows * block_size, columns * block_size)
+            The back-projection on the grid of object samples.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sparselens.optics import Response
+        >>> response = Response.from_matrix(np.ones((1, 4)))  # one pixel sums 2x2 samples
+        >>> response.adjoint(np.array([[1.0, 2.0]]))
+        array([[1., 1., 2., 2.],
+               [1., 1., 2., 2.]])
+        """
         seen = convolve_blocks(to_blocks(sensor, self.superpixel_size), self.blocks[::-1, ::-1])
         return from_blocks(seen, self.block_size)
 

@@ -1,18 +1,4 @@
-"""scikit-learn transformers, with the parameter names of scikit-learn's own.
-
-The coders share these parameters:
-
-transform_algorithm : {"omp", "lasso"}
-    "lasso_lars" and "lasso_cd" also mean the lasso.
-transform_n_nonzero_coefs : int, optional
-    For OMP. By default a tenth of the features, or the `n_nonzero_coefs` of `KSVD`.
-transform_alpha : float, optional
-    For the lasso; by default 1, or the `alpha` of `DictionaryLearning`. For OMP, it is the squared
-    norm of the residual at which to stop, and replaces the count. scikit-learn documents that,
-    but ignores it.
-n_jobs : int, optional
-    Threads. By default, every core that the process may use.
-"""
+"""scikit-learn transformers, with the parameter names of scikit-learn's own."""
 
 from typing import Any, Self
 
@@ -40,18 +26,53 @@ class _Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
     _rule = "correlation"
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The codes of X, as a dense array."""
+        """Find the sparse codes of signals, by `transform_algorithm`.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+
+        Returns
+        -------
+        ndarray, shape (n_samples, n_components)
+            The codes, as a dense array.
+        """
         return self._codes(X)[1].toarray()
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
-        """The signals that codes stand for."""
+        """Reconstruct signals from their codes.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix, shape (n_samples, n_components)
+            The codes, one per row.
+
+        Returns
+        -------
+        ndarray, shape (n_samples, n_features)
+            The product of the codes and the atoms.
+        """
         codes, atoms = check_array(X, accept_sparse="csr", dtype=_FLOATS), self._atoms()
         if codes.shape[1] != len(atoms):
             raise ValueError(f"the codes have shape {codes.shape} but there are {len(atoms)} atoms")
         return codes @ atoms.astype(codes.dtype, copy=False)
 
     def score(self, X: ArrayLike, y: Any = None) -> float:
-        """Minus the mean squared norm of the residuals, so that higher is better."""
+        """Measure how well signals are reconstructed from their codes.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+        y : None
+            Ignored. It is accepted for the sake of pipelines.
+
+        Returns
+        -------
+        float
+            Minus the mean squared norm of the residuals, so that higher is better.
+        """
         signals, codes = self._codes(X)
         return -float(np.mean(np.sum((signals - codes @ self._atoms()) ** 2, axis=1)))
 
@@ -100,7 +121,42 @@ class _Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator): 
 
 
 class SparseCoder(_Coder):
-    """Codes in a fixed dictionary, (n_components, n_features). By default, an overcomplete DCT."""
+    """A scikit-learn transformer that finds sparse codes in a fixed dictionary.
+
+    Parameters
+    ----------
+    dictionary : array_like, shape (n_components, n_features), optional
+        The atoms, one per row. By default, `fit` makes a one-dimensional overcomplete DCT with
+        twice as many atoms as features.
+    transform_algorithm : {"omp", "lasso", "lasso_lars", "lasso_cd"}, default "omp"
+        How `transform` finds the codes: by orthogonal matching pursuit (OMP) or by the lasso. The
+        last three names all select the same lasso solver.
+    transform_n_nonzero_coefs : int, optional
+        For OMP, the largest number of atoms per signal. By default a tenth of the number of
+        features, and at least 1.
+    transform_alpha : float, optional
+        For the lasso, the weight of the l1 penalty, by default 1. For OMP, the squared norm of the
+        residual at which to stop, which then replaces `transform_n_nonzero_coefs`.
+    positive_code : bool, default False
+        Constrain the codes to be non-negative.
+    n_jobs : int, optional
+        Number of threads. By default, or with -1, every core that the process may use.
+
+    Attributes
+    ----------
+    components_ : ndarray, shape (n_components, n_features)
+        The atoms in use, after `fit`.
+    n_features_in_ : int
+        Number of features seen in fitting.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sparselens.sklearn import SparseCoder
+    >>> coder = SparseCoder(np.eye(3), transform_n_nonzero_coefs=2)
+    >>> coder.transform([[3.0, -0.5, -2.0]]).round(3)
+    array([[ 3.,  0., -2.]])
+    """
 
     def __init__(
         self,
@@ -120,7 +176,22 @@ class SparseCoder(_Coder):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """Only checks X. With a dictionary, `transform` also works without it."""
+        """Check the signals against the dictionary, or make the default dictionary.
+
+        Nothing is learned. If a dictionary was given, `transform` also works without this call.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+        y : None
+            Ignored. It is accepted for the sake of pipelines.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+        """
         signals = self._signals(X, reset=True)
         self.components_ = (
             dct_dictionary(signals.shape[1:]) if self.dictionary is None else self._atoms()
@@ -164,10 +235,66 @@ class _Learner(_Coder):
 
 
 class DictionaryLearning(_Learner):
-    """`sparselens.learn_dictionary`. `max_iter` counts mini-batches.
+    """A scikit-learn transformer that learns a dictionary for the lasso, online.
 
-    `n_components` is by default the number of features. After fitting, ``components_`` holds the
-    atoms, ``error_`` each step's objective, and ``model_`` what `sparselens.save` takes.
+    It is fitted by `sparselens.learn_dictionary`.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of atoms to learn. By default, the number of rows of `dict_init` if that is given,
+        and otherwise the number of features.
+    alpha : float, default 1.0
+        Weight of the l1 penalty during learning, not scaled by the number of features.
+    max_iter : int, default 500
+        Number of mini-batches that `fit` runs. It does not count passes over the data.
+    batch_size : int, optional
+        Number of signals per mini-batch in `fit`. By default ``2 * n_components``, and at least
+        512.
+    dict_init : array_like, shape (n_components, n_features), optional
+        The starting atoms. By default they are drawn from the signals.
+    transform_algorithm : {"omp", "lasso", "lasso_lars", "lasso_cd"}, default "omp"
+        How `transform` finds the codes: by orthogonal matching pursuit (OMP) or by the lasso. The
+        last three names all select the same lasso solver.
+    transform_n_nonzero_coefs : int, optional
+        For OMP, the largest number of atoms per signal. By default a tenth of the number of
+        features, and at least 1.
+    transform_alpha : float, optional
+        For the lasso, the weight of the l1 penalty, by default `alpha`. For OMP, the squared norm
+        of the residual at which to stop, which then replaces `transform_n_nonzero_coefs`.
+    positive_code : bool, default False
+        Constrain the codes to be non-negative, both in learning and in `transform`.
+    random_state : int or numpy.random.RandomState, optional
+        Seed of the random choices. By default it is drawn from NumPy's global random state.
+    n_jobs : int, optional
+        Number of threads. By default, or with -1, every core that the process may use.
+
+    Attributes
+    ----------
+    components_ : ndarray, shape (n_components, n_features)
+        The learned atoms, one per row, each of unit norm.
+    error_ : ndarray, shape (n_iter_,)
+        The objective at each step, as a mean over that step's signals.
+    n_iter_ : int
+        Number of steps run.
+    model_ : LearnedDictionary
+        The learner's whole result, which `sparselens.save` can write.
+    n_features_in_ : int
+        Number of features seen in fitting.
+
+    Examples
+    --------
+    Each signal is a multiple of one of six atoms, so one learned atom reconstructs it.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from sparselens.sklearn import DictionaryLearning
+    >>> rng = np.random.default_rng(0)
+    >>> true = sl.dct_dictionary((16,), 16)[:6]
+    >>> signals = true[rng.integers(6, size=500)] * rng.normal(size=(500, 1))
+    >>> learner = DictionaryLearning(6, alpha=0.1, max_iter=50, random_state=0).fit(signals)
+    >>> learner.transform(signals).shape, learner.score(signals) > -0.01
+    ((500, 6), True)
     """
 
     def __init__(
@@ -198,11 +325,40 @@ class DictionaryLearning(_Learner):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the dictionary from the start, in `max_iter` mini-batches.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+        y : None
+            Ignored. It is accepted for the sake of pipelines.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+        """
         signals = self._signals(X, reset=True)
         return self._learn(signals, self._start(signals) | {"n_iter": self.max_iter})
 
     def partial_fit(self, X: ArrayLike, y: Any = None) -> Self:
-        """One step, on all of X."""
+        """Update the dictionary by one step, with all of `X` as the mini-batch.
+
+        It continues from any earlier call of `fit` or `partial_fit`.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+        y : None
+            Ignored. It is accepted for the sake of pipelines.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+        """
         started = hasattr(self, "model_")
         signals = self._signals(X, reset=not started)
         options = self._start(signals)
@@ -219,9 +375,65 @@ class DictionaryLearning(_Learner):
 
 
 class KSVD(_Learner):
-    """`sparselens.ksvd`, with the attributes of `DictionaryLearning`. `max_iter` counts passes.
+    """A scikit-learn transformer that learns a dictionary by K-SVD.
 
-    `n_nonzero_coefs` is by default a tenth of the features. Its OMP uses the forward rule.
+    It is fitted by `sparselens.ksvd`. Both in learning and in `transform`, its OMP uses the forward
+    rule, which adds the atom that lowers the residual most.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of atoms to learn. By default, the number of rows of `dict_init` if that is given,
+        and otherwise the number of features.
+    n_nonzero_coefs : int, optional
+        Largest number of atoms per signal during learning. By default a tenth of the number of
+        features, and at least 1.
+    max_iter : int, default 40
+        Number of passes over the signals.
+    incoherence : float, default 0.0
+        Weight of the penalty on the mean absolute cosine between two atoms.
+    dict_init : array_like, shape (n_components, n_features), optional
+        The starting atoms. By default they are drawn from the signals.
+    transform_algorithm : {"omp", "lasso", "lasso_lars", "lasso_cd"}, default "omp"
+        How `transform` finds the codes: by orthogonal matching pursuit (OMP) or by the lasso. The
+        last three names all select the same lasso solver.
+    transform_n_nonzero_coefs : int, optional
+        For OMP, the largest number of atoms per signal. By default, the number used in learning.
+    transform_alpha : float, optional
+        For the lasso, the weight of the l1 penalty, by default 1. For OMP, the squared norm of the
+        residual at which to stop, which then replaces `transform_n_nonzero_coefs`.
+    random_state : int or numpy.random.RandomState, optional
+        Seed of the random choices. By default it is drawn from NumPy's global random state.
+    n_jobs : int, optional
+        Number of threads. By default, or with -1, every core that the process may use.
+
+    Attributes
+    ----------
+    components_ : ndarray, shape (n_components, n_features)
+        The learned atoms, one per row, each of unit norm.
+    error_ : ndarray, shape (n_iter_,)
+        The objective at each step, as a mean over that step's signals.
+    n_iter_ : int
+        Number of steps run.
+    model_ : LearnedDictionary
+        The learner's whole result, which `sparselens.save` can write.
+    n_features_in_ : int
+        Number of features seen in fitting.
+
+    Examples
+    --------
+    Each signal is a multiple of one of six atoms, so one learned atom reconstructs it.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from sparselens.sklearn import KSVD
+    >>> rng = np.random.default_rng(0)
+    >>> true = sl.dct_dictionary((16,), 16)[:6]
+    >>> signals = true[rng.integers(6, size=500)] * rng.normal(size=(500, 1))
+    >>> learner = KSVD(6, n_nonzero_coefs=1, max_iter=10, random_state=0)
+    >>> codes = learner.fit_transform(signals)
+    >>> np.allclose(learner.inverse_transform(codes), signals, atol=1e-3)
+    True
     """
 
     _rule = "forward"
@@ -252,6 +464,20 @@ class KSVD(_Learner):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        """Learn the dictionary from the start, in `max_iter` passes over the signals.
+
+        Parameters
+        ----------
+        X : array_like, shape (n_samples, n_features)
+            The signals, one per row.
+        y : None
+            Ignored. It is accepted for the sake of pipelines.
+
+        Returns
+        -------
+        Self
+            This estimator, fitted.
+        """
         signals = self._signals(X, reset=True)
         options = self._start(signals)
         options.update(n_iter=self.max_iter, incoherence=self.incoherence)
