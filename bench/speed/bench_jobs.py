@@ -1,6 +1,5 @@
 """Each imaging job as a function and as a command, on the usual input and on ten times that."""
 
-import io
 import os
 from contextlib import nullcontext
 from functools import cache, partial
@@ -10,10 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import sparselens as sl
-from common import bm3d_call
 from inputs import DEPTHS, SIDES, write_inputs
-from PIL import Image
-from report import AS_COMMAND, UNLIKE
+from report import AS_COMMAND
 from twin import KERNELS, numpy_kernels
 
 VOLUME = "reconstruct frame.npy --camera scope.toml --depths=-5:5:1 -o out.tif"
@@ -102,26 +99,6 @@ JOBS = {
 }
 
 
-def jpeg_2000(x, threads):
-    picture = Image.open("photo.png").convert("RGB")
-    return lambda: picture.save(io.BytesIO(), "JPEG2000", quality_layers=[48], irreversible=True)
-
-
-def mertens(x, threads):
-    import cv2
-
-    cv2.setNumThreads(threads)
-    shots = [np.uint8(255 * x(name)) for name in ("dark.png", "photo.png")]
-    return partial(cv2.createMergeMertens().process, shots)
-
-
-PEERS = {
-    "denoise": ("bm3d", lambda x, threads: bm3d_call(x("noisy.png"), 0.08, threads)),
-    "compress": (f"JPEG 2000{UNLIKE}", jpeg_2000),
-    "fuse": (f"OpenCV{UNLIKE}", mertens),
-}
-
-
 def races():
     for name, (line, function) in JOBS.items():
         has_twin = name.split()[0] in KERNELS
@@ -133,8 +110,6 @@ def races():
         }
         for size in SIDES:
             yield from ((name, size, runner) for runner, wanted in runners.items() if wanted)
-        if name in PEERS:
-            yield name, "usual", PEERS[name][0]
 
 
 @pytest.fixture(scope="session")
@@ -161,8 +136,6 @@ def bench_job(race, folders, threads, monkeypatch, name, size, runner):
         limit = [] if name == "calibrate" else ["--threads", str(threads)]
         module = "sparselens" if runner == "command" else "twin"
         race.process(group, runner, [module, *line.split(), *limit], folders[size], rounds)
-    elif runner not in ("Python", "NumPy"):
-        race(group, runner, PEERS[name][1](x, threads), rounds=1)
     else:
         with numpy_kernels(name.split()[0]) if runner == "NumPy" else nullcontext():
             found = race(group, runner, partial(function, x), rounds=rounds)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from measures import longest_deafness, peak_growth, run_python
-from report import Result, tables
+from measures import best_time, longest_deafness, peak_growth, run_python
+from report import Entry, Result, peer_table, tables
 from sparselens import _native
 from threadpoolctl import threadpool_limits
 
-RESULTS = []
+RESULTS, ENTRIES = [], []
 HERE = Path(__file__).parent
 
 
@@ -71,9 +71,7 @@ class Race:
 
     def once(self, group, call):
         """Time a call that fills a cache, beside the test's one benchmark."""
-        start = time.perf_counter()
-        call()
-        RESULTS.append(Result(group, "Python", time.perf_counter() - start))
+        RESULTS.append(Result(group, "Python", best_time(call, rounds=1)[0]))
 
     def process(self, group, runner, arguments, folder, rounds=1):
         """Time a whole Python process."""
@@ -97,6 +95,14 @@ def race(benchmark, threads, request, tmp_path):
     return Race(benchmark, threads, request, tmp_path)
 
 
+@pytest.fixture
+def record(threads):
+    """Takes the fields of an `Entry`, for the table of peers. Its user runs at equal threads."""
+    return lambda *fields: ENTRIES.append(Entry(*fields))
+
+
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.section("the speed table")
-    terminalreporter.line(tables(RESULTS))
+    for title, table, rows in [("speed", tables, RESULTS), ("peers'", peer_table, ENTRIES)]:
+        if rows:
+            terminalreporter.section(f"the {title} table")
+            terminalreporter.line(table(rows))

@@ -1,4 +1,4 @@
-"""Peak memory, as Linux counts it, and how long Ctrl-C can go unheard. As a script, of a module."""
+"""Time, peak memory as Linux counts it, and how long Ctrl-C waits. As a script, of a module."""
 
 import ctypes
 import re
@@ -9,6 +9,16 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def best_time(call, rounds=5, patience=3):
+    """The least of some rounds, and the result. None starts after `patience` seconds."""
+    times = []
+    while len(times) < rounds and sum(times) < patience:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
 
 
 def megabytes(field):

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 INTERFACES = ("Python", "command", "C++")
-AS_COMMAND, UNLIKE = " as a command", " (poorer)"
-"""The endings of the names of a peer that is a whole process, and of one of lower quality."""
+AS_COMMAND = " as a command"
+"""The ending of the name of a peer that is a whole process."""
 OTHER_AIMS = ("two workers", "--help")
 USUAL, TENFOLD = ", usual", ", tenfold"
 
@@ -17,6 +17,29 @@ class Result:
     seconds: float
     megabytes: float | None = None
     deafness: tuple[float, str] = (0, "")
+
+
+@dataclass
+class Entry:
+    """A result that is judged by its quality too."""
+
+    job: str
+    runner: str
+    seconds: float
+    quality: str
+
+
+def peer_table(entries):
+    """A ratio is the peer's time over ours."""
+    ours = {entry.job: entry for entry in entries if entry.runner == "Python"}
+    rows = []
+    for peer in entries:
+        if peer is not (own := ours[peer.job]):
+            times = [_duration(own.seconds), _duration(peer.seconds)]
+            ratio = f"{float(f'{peer.seconds / own.seconds:.2g}'):g}"
+            rows.append([peer.job, peer.runner, *times, ratio, own.quality, peer.quality])
+    head = ["Job", "Peer", "Our time", "Its time", "Ratio", "Our quality", "Its quality"]
+    return _table(head, rows)
 
 
 def tables(results):
@@ -41,7 +64,7 @@ def _speed(races):
             rivals = [
                 one.seconds
                 for name, one in peers.items()
-                if name.endswith(AS_COMMAND) == (interface == "command") and UNLIKE not in name
+                if name.endswith(AS_COMMAND) == (interface == "command")
             ]
             cells.append(_duration(ours.seconds) if ours else "")
             if ours and rivals:
