@@ -1,10 +1,12 @@
 """The data and the peers that the benchmarks share."""
 
+import io
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import sparselens as sl
+from PIL import Image
 from sparselens.imageops.resampling import crop_centre
 from sparselens.imageops.sampling import sample_blocks
 from sparselens.io.images import images_in
@@ -74,3 +76,13 @@ def bm3d_call(noisy, sigma, threads):
 
 def print_row(name, figures, digits=2):
     print(f"| {name} |", *(f"{figure:.{digits}f} |" for figure in figures), flush=True)
+
+
+def to_jpeg_2000(image, bpp):
+    file, options = io.BytesIO(), {"irreversible": True, "no_jp2": True}
+    Image.fromarray(image).save(file, "JPEG2000", quality_layers=[8 / bpp], **options)
+    return file.getvalue()
+
+
+def from_jpeg_2000(file):
+    return np.asarray(Image.open(io.BytesIO(file)))

@@ -1,12 +1,10 @@
 """Mean PSNR of denoise, inpaint, deblur and compress. Usage: python -m quality.restoration DATA"""
 
-import io
 import sys
 
 import numpy as np
 import sparselens as sl
-from common import pictures, print_row
-from PIL import Image
+from common import from_jpeg_2000, pictures, print_row, to_jpeg_2000
 from reference.quality import psnr, with_noise
 from scipy.ndimage import convolve
 from skimage.restoration import inpaint_biharmonic
@@ -41,12 +39,7 @@ def compressing(bpp, **options):
 
 
 def jpeg_2000(bpp):
-    def job(x):
-        file, options = io.BytesIO(), {"irreversible": True, "no_jp2": True}
-        Image.fromarray(as_bytes(x)).save(file, "JPEG2000", quality_layers=[8 / bpp], **options)
-        return np.asarray(Image.open(file)) / 255
-
-    return job
+    return lambda x: from_jpeg_2000(to_jpeg_2000(as_bytes(x), bpp)) / 255
 
 
 def as_bytes(image):

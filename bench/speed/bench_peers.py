@@ -11,7 +11,7 @@ import numpy as np
 import peers
 import pytest
 import sparselens as sl
-from common import bm3d_call, held_out_objects, pictures
+from common import bm3d_call, from_jpeg_2000, held_out_objects, pictures, to_jpeg_2000
 from measures import best_time
 from PIL import Image
 from quality.pairs import cubes
@@ -130,10 +130,10 @@ def bench_codec(record, data):
     """Each of our files may have as many bytes as the peer's."""
     truths = pictures(data, "set12")
     images = list(map(as_bytes, truths))
-    rates = [8 * len(peers.to_jpeg_2000(x, 0.5)) / x.size for x in images]
+    rates = [8 * len(to_jpeg_2000(x, 0.5)) / x.size for x in images]
     for name, encode, decode, bpps in [
         ("Python", sl.compress, sl.decompress, rates),
-        ("JPEG 2000", peers.to_jpeg_2000, peers.from_jpeg_2000, [0.5] * len(images)),
+        ("JPEG 2000", to_jpeg_2000, from_jpeg_2000, [0.5] * len(images)),
     ]:
         encoding, files = best_time(lambda f=encode, bpps=bpps: list(map(f, images, bpps)))
         decoding, results = best_time(lambda f=decode, files=files: list(map(f, files)))

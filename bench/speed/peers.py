@@ -1,12 +1,10 @@
 """The peers that take more than a line to call. Slow imports wait until they are needed."""
 
-import io
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import shift, zoom
 from skimage.color import rgb2gray
@@ -91,16 +89,6 @@ def clahe(image, limit, tiles):
     lab = cv2.cvtColor(image, cv2.COLOR_RGB2LAB)
     lab[..., 0] = cv2.createCLAHE(limit, (tiles, tiles)).apply(lab[..., 0])
     return cv2.cvtColor(lab, cv2.COLOR_LAB2RGB)
-
-
-def to_jpeg_2000(image, bpp):
-    file, options = io.BytesIO(), {"irreversible": True, "no_jp2": True}
-    Image.fromarray(image).save(file, "JPEG2000", quality_layers=[8 / bpp], **options)
-    return file.getvalue()
-
-
-def from_jpeg_2000(file):
-    return np.asarray(Image.open(io.BytesIO(file)))
 
 
 def bilinear_bands(mosaic, size):
