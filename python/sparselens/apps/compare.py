@@ -23,23 +23,85 @@ _SSIM_WINDOW = 11
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare`.
+
+    Attributes
+    ----------
+    psnr : float
+        The peak signal-to-noise ratio in dB. It is infinite for equal pictures.
+    ssim : float
+        The mean structural similarity, which is 1 for equal pictures. It is NaN for pictures less
+        than 11 pixels high or wide, which is the size of its window.
+    sam : float or None
+        The spectral angle: the mean angle between the two spectra of a pixel, in degrees. It is
+        None for grey pictures.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> image = data.camera()[:64, :64]
+    >>> scores = sl.compare(image, image)
+    >>> scores.psnr, round(scores.ssim, 3), scores.sam
+    (inf, 1.0, None)
+    """
+
     psnr: float
-    """In dB; infinite for equal pictures."""
     ssim: float
-    """NaN for pictures smaller than its window, of 11 pixels."""
     sam: float | None
-    """The mean angle between the spectra of a pixel, in degrees; None for grey."""
 
 
 def compare(
     reference: ArrayLike, image: ArrayLike, *, crop: bool = False, peak: float | None = None
 ) -> Comparison:
-    """PSNR, SSIM with the Gaussian window of Wang et al. (2004), and the spectral angle.
+    """Score a picture or a cube against a reference, by PSNR, SSIM and spectral angle.
 
-    `crop` cuts the larger picture centrally to the size of the smaller, as `simulate` does.
-    `peak` is full scale: by default 1, or the reference's largest value if that is above 2 or it is
-    a cube. If the reference lies between 0 and `peak`, the image is clipped to that range first.
-    Masked values, and NaN in a cube, are left out.
+    uint8 values are divided by 255 and uint16 values by 65535. The exception is an integer picture
+    compared with floats that are evidently on the same scale: then neither is divided. Masked
+    values, and NaN in a cube of more than four bands, are left out.
+
+    Parameters
+    ----------
+    reference : array_like, shape (height, width) or (height, width, channels)
+        The true picture.
+    image : array_like, shape (height, width) or (height, width, channels)
+        The picture to score. If the reference lies between 0 and `peak`, this is clipped to that
+        range first.
+    crop : bool, default False
+        If the sizes differ, crop the pictures about their centres to the smaller height and width,
+        as `simulate` crops its input.
+    peak : float, optional
+        The peak value for PSNR and SSIM, after any division. By default it is 1, or the reference's
+        largest value if that is above 2 or the reference has more than four bands.
+
+    Returns
+    -------
+    Comparison
+        ``psnr``: in dB, and infinite for equal pictures. ``ssim``: with the Gaussian window of Wang
+        et al., and NaN for pictures less than 11 pixels across. ``sam``: the mean spectral angle in
+        degrees, or None for grey pictures.
+
+    Raises
+    ------
+    ValueError
+        If the shapes differ, if the pictures have no valid value in common, or if `peak` is not
+        positive.
+
+    References
+    ----------
+    Z. Wang, A. C. Bovik, H. R. Sheikh and E. P. Simoncelli, "Image quality assessment: from error
+    visibility to structural similarity", IEEE Transactions on Image Processing, 2004.
+
+    Examples
+    --------
+    An error of one hundredth of full scale gives a PSNR of 40 dB.
+
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> reference = 0.9 * data.camera()[100:164, 200:264] / 255
+    >>> scores = sl.compare(reference, reference + 0.01)
+    >>> round(scores.psnr, 1), scores.ssim > 0.95, scores.sam
+    (40.0, True, None)
     """
     truth, result = aligned(reference, image, crop)
     missing = np.isnan(truth)

@@ -33,11 +33,45 @@ def compress(
     method: str | None = None,
     n_threads: int | None = None,
 ) -> bytes:
-    """The bytes of a file of at most `bpp` bits a pixel, header and all.
+    """Compress a picture or a cube, with loss, to a given number of bits per pixel.
 
-    Without `bpp` the values get one bit a pixel for every three channels, and the header, alpha
-    and tags come on top. A `Picture`, from `sparselens.io.read_picture`, keeps those exactly.
-    `method` is "default", or "convolutional", which is slower and gives a poorer picture.
+    Parameters
+    ----------
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
+        The picture. A `Picture`, from `sparselens.io.read_picture`, keeps its alpha, wavelengths,
+        colour profile and tags exactly. The places of missing data are kept too.
+    bpp : float, optional
+        The largest size of the whole result, header included, in bits per pixel for all channels
+        together. By default the pixel values get one bit per pixel for every three channels,
+        rounded up, and the header, alpha and tags come on top of that.
+    method : {"default", "convolutional"}, optional
+        "default", which is used if none is given, codes blocks sparsely in learned orthonormal
+        dictionaries. "convolutional" stores convolutional sparse codes; it is slower and gives a
+        poorer picture.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    bytes
+        The contents of a ``.splz`` file, which `decompress` reads.
+
+    Raises
+    ------
+    ValueError
+        If `bpp` is not positive, or is too small for this picture. The message then says how much
+        to ask for.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> image = data.camera()[64:192, 192:320]
+    >>> packed = sl.compress(image, bpp=1)
+    >>> 8 * len(packed) <= image.size
+    True
+    >>> sl.compare(image, sl.decompress(packed)).psnr > 33
+    True
     """
     if bpp is not None and not 0 < bpp < np.inf:
         raise ValueError(f"bpp must be a positive number; got {bpp}")
@@ -103,7 +137,38 @@ def compress(
 
 
 def decompress(data: bytes, *, n_threads: int | None = None) -> Floats:
-    """The picture in the bytes that `compress` gave, with full scale 1 and NaN for no-data."""
+    """Decode a picture or a cube that `compress` encoded.
+
+    Parameters
+    ----------
+    data : bytes
+        The result of `compress`, or the contents of a ``.splz`` file.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The picture in its original shape, without alpha, and with NaN for missing data. A picture
+        that was uint8 or uint16 comes back with full scale 1, and any other in its own units. It is
+        float32 if the original was, and float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the data is damaged, or is not a compressed picture that this release can read.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> image = data.astronaut()[64:128, 192:256]
+    >>> decoded = sl.decompress(sl.compress(image, bpp=2))
+    >>> decoded.shape, decoded.dtype.name
+    ((64, 64, 3), 'float64')
+    >>> sl.compare(image / 255, decoded).psnr > 30
+    True
+    """
     image, like = decompress_picture(data, n_threads=n_threads)
     return image if like.stored.dtype == np.float32 else image.astype(float)
 

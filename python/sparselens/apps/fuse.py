@@ -26,11 +26,57 @@ def fuse(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Merge aligned exposures into a picture between 0 and 1.
+    """Merge several exposures of a still scene into one well-exposed picture.
 
-    Detail comes from the exposures whose convolutional codes are largest there (Liu et al., 2016).
-    The rest is blended through a pyramid, by how well each is exposed (Mertens et al., 2007).
-    `model` is from `train filters`.
+    At each place, the fine detail comes from the exposures whose convolutional sparse codes are
+    largest there (Liu et al., 2016). The low frequencies are blended in an image pyramid, weighted
+    by how well each picture is exposed (Mertens et al., 2007).
+
+    Parameters
+    ----------
+    images : iterable of array_like, or mapping of str to array_like
+        Two or more aligned exposures of one shape, (height, width) or (height, width, channels).
+        uint8 values are divided by 255 and uint16 values by 65535. Other types have full scale 1,
+        or the largest value of all if that is above 2. The keys of a mapping name the exposures in
+        error messages.
+    model : LearnedFilters or path, optional
+        Grey convolutional filters from `learn_filters` or the command ``train filters``, or their
+        file. By default, the shipped filters.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The fused picture, between 0 and 1 and in the shape of one exposure. It is float32 if the
+        first exposure is, and float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than two exposures, or if their shapes differ.
+
+    References
+    ----------
+    Y. Liu, X. Chen, R. K. Ward and Z. J. Wang, "Image fusion with convolutional sparse
+    representation", IEEE Signal Processing Letters, 2016.
+
+    T. Mertens, J. Kautz and F. Van Reeth, "Exposure fusion", Pacific Graphics, 2007.
+
+    Examples
+    --------
+    The fused picture shows the scene's structure better than either exposure.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> scene = data.camera()[100:196, 200:296] / 255
+    >>> dark, bright = 0.4 * scene, np.minimum(2.5 * scene, 1)
+    >>> fused = sl.fuse([dark, bright])
+    >>> [sl.compare(scene, fused).ssim > sl.compare(scene, one).ssim for one in (dark, bright)]
+    [True, True]
     """
     shots = {name: TiledImage(image) for name, image in named(images, "exposure").items()}
     (first_name, first), *others = shots.items()

@@ -10,31 +10,126 @@ from sparselens._arrays import Array, Floats
 
 
 class Operator(ABC):
-    """A linear map from an array of `shape` to measurements."""
+    """The base class of linear forward models, which map a picture to its measurements.
+
+    A subclass must set `shape`, and define `forward` and `adjoint`. It may define `fit` if it can
+    solve the data step exactly, or `precondition` to speed up the conjugate gradients that solve it
+    otherwise, and it may override the other attributes. Its methods take and return float32 arrays.
+    Pass an instance to `restore`, which checks it with the dot test.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The shape of the pictures that `forward` takes.
+    gain : float
+        The largest singular value, roughly. By default it is estimated by power iteration on first
+        use.
+    cg_steps : int
+        The largest number of conjugate-gradient iterations in one data step; 25 by default.
+    part : slice or ndarray
+        For a solver that uses ordered subsets, the rows of the measurements that this operator
+        predicts. By default, all of them.
+
+    Examples
+    --------
+    An operator that keeps every second row of a picture:
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> class EvenRows(sl.Operator):
+    ...     shape = (48, 48)
+    ...
+    ...     def forward(self, image):
+    ...         return image[::2]
+    ...
+    ...     def adjoint(self, measurements):
+    ...         image = np.zeros(self.shape, np.float32)
+    ...         image[::2] = measurements
+    ...         return image
+    >>> truth = data.camera()[120:168, 220:268] / 255
+    >>> rows = EvenRows().forward(truth)
+    >>> picture = sl.restore(rows, EvenRows(), truth.shape, sigma=0)
+    >>> sl.compare(truth, picture).psnr > sl.compare(truth, rows.repeat(2, axis=0)).psnr + 2
+    True
+    """
 
     shape: tuple[int, ...]
     part: slice | Array = slice(None)
-    """The rows of the measurements that it gives, if it is one of several ordered subsets."""
     cg_steps = 25
-    """Of conjugate gradients, in one data step."""
 
     @abstractmethod
     def forward(self, image: Floats) -> Floats:
-        """The measurements of `image`, without noise. It must not change `image`."""
+        """Compute the noise-free measurements of a picture. A subclass must define it.
+
+        Parameters
+        ----------
+        image : ndarray of float32
+            A picture of the operator's `shape`. It must not be modified.
+
+        Returns
+        -------
+        ndarray of float32
+            The measurements, which may have any shape.
+        """
 
     @abstractmethod
     def adjoint(self, measurements: Floats) -> Floats:
-        """The transpose of `forward`."""
+        """Apply the transpose of `forward`. A subclass must define it.
+
+        Parameters
+        ----------
+        measurements : ndarray of float32
+            Values in the shape that `forward` returns.
+
+        Returns
+        -------
+        ndarray of float32
+            Their back-projection, of the operator's `shape`.
+        """
 
     def fit(self, measurements: Floats, near: Floats, weight: float) -> Floats | None:
-        """The x that minimises ``||measurements - forward(x)||^2 + weight * ||x - near||^2``.
+        """Solve the data step exactly. A subclass may define it.
 
-        This is the data step. None leaves it to conjugate gradients.
+        The data step finds the picture x that minimises
+        ``||measurements - forward(x)||^2 + weight * ||x - near||^2``.
+
+        Parameters
+        ----------
+        measurements : ndarray of float32
+            The values to fit, in the shape that `forward` returns.
+        near : ndarray of float32
+            The solver's current estimate, of the operator's `shape`.
+        weight : float
+            Positive weight of the distance from `near`.
+
+        Returns
+        -------
+        ndarray of float32 or None
+            The minimiser. None, which the base class returns, leaves the data step to conjugate
+            gradients.
         """
         return None
 
     def precondition(self, residual: Floats, weight: float) -> Floats:
-        """For conjugate gradients: roughly the inverse of ``A'A + weight``, on a picture."""
+        """Apply an approximate inverse of ``A'A + weight * I``. A subclass may define it.
+
+        Here A is `forward` and A' is `adjoint`. It is the preconditioner of conjugate gradients, so
+        it must be linear, symmetric and positive definite.
+
+        Parameters
+        ----------
+        residual : ndarray of float32
+            An array of the operator's `shape`.
+        weight : float
+            The weight of the data step, which `fit` defines.
+
+        Returns
+        -------
+        ndarray of float32
+            The preconditioned residual, of the same shape. The base class returns `residual`
+            unchanged.
+        """
         return residual
 
     @cached_property

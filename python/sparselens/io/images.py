@@ -43,7 +43,40 @@ _WITH_ALPHA = ("png", "tiff")
 
 
 def read_picture(path: FilePath, variable: str | None = None) -> Picture:
-    """Read a file with its alpha, wavelengths and tags. `variable` names an array in a MAT file."""
+    """Read a picture or a cube in its stored type, with its alpha, wavelengths and tags.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A PNG, JPEG, BMP, TIFF, NPY, MAT or ENVI file. The extension selects the format. For ENVI,
+        give either the header or the data file.
+    variable : str, optional
+        The name of the array to read from a MAT file. By default, the file's only 3-D array or, if
+        it has none, its only matrix.
+
+    Returns
+    -------
+    Picture
+        The stored values and their metadata. Its ``values()`` gives floats, and `write_image` takes
+        it as `like` to keep the metadata.
+
+    Raises
+    ------
+    ValueError
+        If the format is unknown, or if the file is damaged or too large.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from PIL import Image
+    >>> from sparselens.io import read_picture
+    >>> Image.new("RGBA", (6, 4), (255, 0, 0, 128)).save("red.png")
+    >>> picture = read_picture("red.png")
+    >>> picture.shape, picture.stored[0, 0].tolist(), np.unique(picture.alpha).tolist()
+    ((4, 6, 3), [255, 0, 0], [128])
+    """
     Path(path).stat()
     name = _format_of(path)
     if name is None and len(envi.existing_pair(Path(path))) < 2:
@@ -55,7 +88,41 @@ def read_picture(path: FilePath, variable: str | None = None) -> Picture:
 
 
 def read_image(path: FilePath, variable: str | None = None) -> Floats:
-    """Read a picture upright, without alpha, as (height, width) or (height, width, channels)."""
+    """Read a picture or a cube as an array of floats, upright and without its alpha channel.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A PNG, JPEG, BMP, TIFF, NPY, MAT or ENVI file. The extension selects the format. For ENVI,
+        give either the header or the data file.
+    variable : str, optional
+        The name of the array to read from a MAT file. By default, the file's only 3-D array or, if
+        it has none, its only matrix.
+
+    Returns
+    -------
+    ndarray, shape (height, width) or (height, width, channels)
+        The values. uint8 and uint16 are scaled to between 0 and 1, or to the full scale that a PNG
+        from `write_image` records; other types keep their values. It is float32, unless the stored
+        type needs float64. If the file declares a no-data value, it is a masked array.
+
+    Raises
+    ------
+    ValueError
+        If the format is unknown, if the file is damaged or too large, or if its array is not 2-D or
+        3-D.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> from PIL import Image
+    >>> from sparselens.io import read_image
+    >>> Image.new("RGB", (6, 4), (255, 0, 0)).save("red.png")
+    >>> image = read_image("red.png")
+    >>> image.shape, image.dtype.name, image[0, 0].tolist()
+    ((4, 6, 3), 'float32', [1.0, 0.0, 0.0])
+    """
     return values_of(read_picture(path, variable), path)
 
 
@@ -79,12 +146,45 @@ def write_image(
     like: Picture | None = None,
     full_scale: float | None = None,
 ) -> None:
-    """Write a picture with the bit depth, alpha, wavelengths and tags of `like`, where they fit.
+    """Write a picture or a cube, in the format that the file's extension names.
 
-    Without `like`, PNG gets 16 bits, JPEG 8, and the others unclipped floats, which .npy always
-    gets. A PNG's largest value stands for `full_scale`, which it records if that is not 1. By
-    default that is 1, or the picture's largest value if that is above 2. Masked values and NaN are
-    written as no-data.
+    An existing file is replaced only once the new one has been written in full.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A PNG, JPEG, TIFF, NPY, MAT or ENVI (``.hdr``) file. Missing folders are created.
+    image : array_like, shape (height, width) or (height, width, channels)
+        The values. uint8 values are divided by 255 and uint16 values by 65535 first. Masked values
+        and NaN are written as no-data. PNG and JPEG hold only one or three channels.
+    like : Picture, optional
+        A picture from `read_picture`, whose bit depth, alpha, wavelengths and tags are kept where
+        the format can hold them. Without it, PNG gets 16 bits, JPEG gets 8, and the other formats
+        get unclipped floats. NPY always gets floats.
+    full_scale : float, optional
+        The value that white stands for in a PNG or a JPEG; larger values are clipped. A PNG records
+        it if it is not 1, so that `read_image` restores the values. By default it is that of
+        `like`, or else 1, and is raised to the picture's largest value if that is above 2.
+
+    Raises
+    ------
+    ValueError
+        If the format is unknown, or cannot hold the picture's channels, its missing data or its
+        large negative values.
+
+    Examples
+    --------
+    A 16-bit PNG keeps values above 1, because it records their full scale.
+
+    >>> import numpy as np
+    >>> from sparselens.io import read_image, read_picture, write_image
+    >>> ramp = np.linspace(0, 500, 24).reshape(4, 6)
+    >>> write_image("ramp.png", ramp)
+    >>> picture = read_picture("ramp.png")
+    >>> picture.stored.dtype.name, picture.full_scale
+    ('uint16', 500.0)
+    >>> np.allclose(read_image("ramp.png"), ramp, atol=0.01)
+    True
     """
     values = image if isinstance(image, np.ma.MaskedArray) else as_real(image, "image")
     require_image(values, "image")

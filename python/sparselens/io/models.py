@@ -27,7 +27,39 @@ _MOST_BYTES = 8 << 30
 
 
 def save(model: Model, path: FilePath, *, compact: bool = False) -> None:
-    """Write a model. `compact` rounds it to float16 and drops the state that resuming needs."""
+    """Write a model or a calibration to a file, which `load` reads.
+
+    The file is in NumPy's ``.npz`` format, and holds no pickled objects. It replaces an existing
+    file only once it has been written in full.
+
+    Parameters
+    ----------
+    model : Model
+        The result of a learner, of a training function or of `calibrate`.
+    path : str or path-like
+        The file to write. No extension is added, and missing folders are created.
+    compact : bool, default False
+        Round the weights to float16, and leave out the learner's state. The file is smaller, but
+        training cannot resume from it exactly where it stopped.
+
+    Raises
+    ------
+    TypeError
+        If `model` is not a model; a plain array, for example.
+
+    Examples
+    --------
+    >>> import os
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> model = sl.ksvd(np.random.default_rng(0).normal(size=(200, 16)), 32, 3, n_iter=2)
+    >>> sl.save(model, "full.npz")
+    >>> sl.save(model, "compact.npz", compact=True)
+    >>> os.path.getsize("compact.npz") < os.path.getsize("full.npz")
+    True
+    >>> np.allclose(sl.load("compact.npz").dictionary, model.dictionary, atol=1e-3)
+    True
+    """
     if not isinstance(model, Model):
         raise TypeError(f"cannot save a {type(model).__name__}; give the result of a learner")
     arrays = {name: getattr(model, name) for name in _weight_names(type(model))}

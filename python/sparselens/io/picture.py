@@ -16,18 +16,52 @@ from sparselens.io.tags import rescaled, without_bands
 
 @dataclass(frozen=True, eq=False)
 class Picture:
+    """A picture or a cube as its file stores it, with the metadata that an output should keep.
+
+    `read_picture` returns one, and `write_image` takes one as `like`. Its method ``values()``
+    returns the floats that `read_image` would.
+
+    Attributes
+    ----------
+    stored : ndarray, shape (height, width) or (height, width, channels)
+        The values in the file's own type, upright and without alpha. NPY and ENVI files are
+        memory-mapped, not read.
+    alpha : ndarray, shape (height, width), optional
+        The opacity of each pixel. None, the default, if there is no alpha channel.
+    wavelengths : ndarray, shape (channels,), optional
+        The wavelength of each band, in the file's units. None, the default, if they are unknown.
+    no_data : float, optional
+        The stored value that marks missing data. None, the default, if there is no such value.
+    full_scale : float, default 1.0
+        The value that 255 stands for in uint8 data, and 65535 in uint16 data.
+    profile : bytes, optional
+        The ICC colour profile. None, the default, if there is none.
+    tags : mapping
+        Metadata that only one format can hold, such as map coordinates, as plain lists and text
+        under the name of that format. Empty by default.
+    shape : tuple of int
+        The shape of `stored`.
+
+    Examples
+    --------
+    Write a cube with its wavelengths, and read both back.
+
+    >>> import numpy as np
+    >>> from sparselens.io import Picture, read_picture, write_image
+    >>> cube = Picture(np.full((4, 6, 3), 65535, np.uint16), wavelengths=np.array([450, 550, 650]))
+    >>> write_image("cube.hdr", cube.values(), like=cube)
+    >>> again = read_picture("cube.hdr")
+    >>> again.stored.dtype.name, again.wavelengths.tolist(), float(again.values().max())
+    ('uint16', [450.0, 550.0, 650.0], 1.0)
+    """
+
     stored: Array
-    """Upright and without alpha, in the file's own type. NPY and ENVI files are only mapped."""
     alpha: Array | None = None
     wavelengths: Floats | None = None
     no_data: float | None = None
-    """The stored value that stands for a missing one."""
     full_scale: float = 1.0
-    """What the largest 8-bit or 16-bit value stands for."""
     profile: bytes | None = None
-    """The ICC profile of its colours."""
     tags: Mapping[str, Any] = field(default_factory=dict)
-    """What only one format can hold, under that format's name, as plain lists and text."""
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -19,7 +19,41 @@ Centres = Callable[[int], Floats | None]
 
 
 def read_camera(path: FilePath) -> Camera:
-    """Read a camera from a TOML file. A ValueError names the key or the line at fault."""
+    """Read the description of a plenoptic camera or a light-field microscope from a TOML file.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The camera file, in UTF-8. Its keys and tables are the fields of `optics.Camera`.
+
+    Returns
+    -------
+    Camera
+        The camera that the file describes.
+
+    Raises
+    ------
+    ValueError
+        If the file is not valid TOML, or if a key is missing, unknown or out of range. The message
+        names the line or the key at fault.
+    OSError
+        If the file cannot be opened.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from sparselens.io import read_camera
+    >>> text = '''
+    ... wavelength_nm = 500
+    ... samples_per_lenslet = 12
+    ... main_lens = { focal_length_mm = 30, aperture_mm = 2.2, focus_distance_mm = 500 }
+    ... lenslets = { pitch_um = 48, focal_length_mm = 0.68 }
+    ... sensor = { pixel_um = 3 }
+    ... '''
+    >>> _ = Path("camera.toml").write_text(text)
+    >>> read_camera("camera.toml").pixels_per_lenslet
+    16
+    """
     try:
         return Camera.from_dict(tomllib.loads(Path(path).read_text("utf-8-sig")))
     except UnicodeDecodeError:

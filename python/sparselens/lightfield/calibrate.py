@@ -24,27 +24,54 @@ def calibrate(
     sample: ArrayLike | None = None,
     n_threads: int | None = None,
 ) -> Calibration:
-    """Find the grid of lenslets and, given a camera, fit its optics.
+    """Find the grid of lenslets in a white frame and, given a camera, fit its optics.
 
     Parameters
     ----------
     white : array_like, shape (height, width) or (height, width, channels), optional
-        A raw picture of an evenly lit field. Leave it out if the frames come rectified.
+        A raw exposure of an evenly lit field. Leave it out if the frames are already rectified.
     dark : array_like, optional
-        A picture without light, of the same shape.
-    camera : Camera or path of a camera file, optional
-        The drawing from which the fit starts. With a `sample`, by default the reference camera.
-    sample : array_like, optional
-        A frame of a scene with some detail. Only a scene shows the pupil's phase; without one,
-        `reconstruct` fits that to each frame.
+        An exposure without light, of the same shape as `white`.
+    camera : Camera or path, optional
+        The nominal optics from which the fit starts, or their camera file. If it is left out, a
+        `sample` is fitted starting from the reference camera; with no `sample` either, only the
+        grid is found.
+    sample : array_like, shape (height, width) or (height, width, channels), optional
+        A frame of a scene with some detail. Only a scene reveals the phase of the pupil (defocus
+        and spherical aberration); without one, `reconstruct` fits the phase to each frame.
     n_threads : int, optional
-        By default, every available core.
+        Number of threads. By default, every core that the process may use.
 
     Returns
     -------
     Calibration
-        Pass it to `reconstruct`, `views` or `refocus`, or to `sparselens.save`. With a camera,
-        its ``fit`` has the fitted optics, and prints as a table.
+        Pass it to `reconstruct`, `views` or `refocus`, or store it with `save`. If the optics were
+        fitted, its ``fit`` holds them, and prints as a table.
+
+    Raises
+    ------
+    ValueError
+        If neither `white` nor `sample` is given, if `dark` is given without `white`, if the white
+        frame shows no square or hexagonal grid, or if no small change to the camera explains the
+        frames.
+
+    Warns
+    -----
+    CaptureWarning
+        If the black level of a raw frame had to be corrected.
+
+    Examples
+    --------
+    Lenslets of 48 µm over pixels of 3 µm have a pitch of 16 pixels.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> white = sl.simulate(np.ones((240, 240)), camera=camera, snr=40)
+    >>> calibration = sl.calibrate(white)
+    >>> print(f"{calibration.pitch:.1f}", calibration.hexagonal)
+    16.0 False
     """
     if white is None and sample is None:
         raise ValueError("give a white frame, or for frames that come rectified a sample")

@@ -51,46 +51,90 @@ def reconstruct(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Recover the object, unclipped.
+    """Recover a full-resolution picture, a volume or a cube from a plenoptic camera's frame.
 
-    If the camera as drawn does not explain the frame, its optics are fitted to the frame first,
-    which takes some seconds. For many frames, fit once with `calibrate` and pass its result.
+    If the camera's nominal optics do not explain the frame, they are first fitted to it, which
+    takes some seconds. For many frames, fit once with `calibrate` and pass its result as
+    `calibration`.
 
     Parameters
     ----------
     sensor : array_like, shape (height, width) or (height, width, channels)
-        A raw frame, with `white` or `calibration`; or else a whole number of superpixels each way.
-        Three channels are taken as RGB.
-    camera : Camera, Response or path of a camera file, optional
-        By default, the one that `calibration` was fitted for, or else the reference camera. A
-        camera with filters gives a cube.
-    matrix : array_like, shape (pixels, samples), optional
-        In place of a camera, the response of one block on its own superpixel.
-    model : SparsePrior, LearnedDictionary or path of a model file, optional
-        By default, the shipped model of the method.
-    method : {"default", "dlis", "wiener", "least-squares"}, optional
-        By default, the method of `model`. For a volume, "default" or "richardson-lucy".
+        A raw frame, with `white` or `calibration`. Without either, it is a rectified sensor image:
+        a whole number of superpixels each way. Three channels are taken as RGB. For a volume or a
+        cube, the frame must be grey.
+    camera : Camera, Response or path, optional
+        The camera, its light-field PSF, or a camera file. By default, the camera that `calibration`
+        was fitted for, or else the reference camera. A camera with filters gives a cube.
+    matrix : array_like, shape (n_pixels, n_samples), optional
+        In place of `camera`, the matrix that maps the object samples under one lenslet to the
+        sensor pixels behind it. Both are square, and flattened in row-major order.
+    model : SparsePrior, LearnedDictionary or path, optional
+        A model from `train_plenoptic`, or its file. By default, the shipped model of the method.
+        The shipped "dlis" model fits only the reference camera.
+    method : str, optional
+        For a picture: "default" alternates Wiener filtering with a small convolutional network;
+        "dlis" solves a lasso for each lenslet, in a dictionary learned for the camera; "wiener"
+        gives the best linear estimate; and "least-squares" uses Tikhonov regularisation. For a
+        volume: "default" or "richardson-lucy". For a cube: only "default". By default, the method
+        that `model` is for, or else "default".
     snr : float, optional
-        Of a flat picture's sensor image, in dB. By default it is measured.
-    white, dark : array_like, optional
-        For a raw frame: pictures of an evenly lit field, and without light.
-    calibration : Calibration or path of its file, optional
-        In place of `white`, the result of `calibrate`.
-    depths : array_like, optional
-        In µm beyond the focus, within the specimen. The result is then a volume.
+        The signal-to-noise ratio of the sensor image in dB, for a picture only. By default it is
+        measured.
+    white : array_like, optional
+        For a raw frame, an exposure of an evenly lit field, of the same shape.
+    dark : array_like, optional
+        For a raw frame, an exposure without light, of the same shape. It needs `white` or
+        `calibration`.
+    calibration : Calibration or path, optional
+        In place of `white`, the result of `calibrate`, or its file.
+    depths : array_like, shape (n_depths,), optional
+        Recover a volume with planes at these depths, in µm beyond the focus and measured within the
+        specimen.
     iterations : int, optional
-        Passes through the views, for a volume. By default the solver stops by itself, and
-        "richardson-lucy" takes 30.
+        For a volume only, the number of passes through the views. By default, "default" stops by
+        itself and "richardson-lucy" takes 30.
     progress : callable, optional
-        For a volume, it is called with the passes done and the passes in all.
+        For a volume, it is called as ``progress(done, total)`` with the number of passes finished
+        and the number in all.
     n_threads : int, optional
-        By default, every available core.
+        Number of threads. By default, every core that the process may use.
 
     Returns
     -------
     ndarray
-        A picture (height, width[, channels]), a volume (depths, height, width) or a cube (height,
-        width, bands), with the camera's `samples_per_lenslet`.
+        A picture (height, width[, channels]), a volume (n_depths, height, width) or a cube (height,
+        width, bands), with the camera's `samples_per_lenslet` samples across each lenslet. The
+        values are not clipped. They are float32 if `sensor` is, and float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the frame or the model does not fit the camera, if the lenslet grid is hexagonal, or if
+        an option does not apply to this kind of result.
+
+    Warns
+    -----
+    CaptureWarning
+        If the black level of a raw frame had to be corrected, if the calibration was fitted to
+        another camera, or if a microscope's frame holds light from many depths and `depths` was not
+        given.
+
+    Examples
+    --------
+    The result is far sharper than one value per lenslet, which is all that ray optics allows.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> scene = data.camera()[100:196, 200:296] / 255
+    >>> sensor = sl.simulate(scene, camera=camera, snr=50)
+    >>> picture = sl.reconstruct(sensor, camera=camera)
+    >>> coarse = np.kron(scene.reshape(8, 12, 8, 12).mean(axis=(1, 3)), np.ones((12, 12)))
+    >>> sl.compare(scene, picture).psnr > sl.compare(scene, coarse).psnr + 8
+    True
     """
     camera = camera if matrix is None else optics_of(camera, matrix)
     grid = calibration_of(white, dark, calibration)

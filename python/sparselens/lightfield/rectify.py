@@ -22,7 +22,31 @@ _LEAST_OFFSET = 0.012
 
 
 class CaptureWarning(UserWarning):
-    """Something in a raw frame was corrected."""
+    """Something about a plenoptic frame was corrected, or deserves the user's attention.
+
+    It is issued when a black level was fitted and removed because there is no dark frame, when the
+    dark frame is brighter than the data and was lowered, when a calibration was fitted to another
+    camera file and is fitted again, and when a microscope's frame holds light from many depths but
+    only one picture was asked for. The result is still returned.
+
+    Examples
+    --------
+    These frames have a black level of 0.05, but no dark frame comes with them.
+
+    >>> import warnings
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> white = sl.simulate(np.ones((240, 240)), camera=camera) + 0.05
+    >>> frame = sl.simulate(data.camera()[:240, :240], camera=camera) + 0.05
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", sl.CaptureWarning)
+    ...     views = sl.views(frame, white=white)
+    >>> print(caught[0].message)  # doctest: +ELLIPSIS
+    there is no dark frame, so an offset of 0.0... was fitted and removed
+    """
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,37 @@ _MOST_PLANES = 512
 
 @dataclass(frozen=True)
 class FocalStack:
+    """The result of `refocus`.
+
+    Attributes
+    ----------
+    stack : ndarray, shape (n_planes, height, width[, channels])
+        The scene focused on each plane in turn.
+    focuses : ndarray, shape (n_planes,)
+        The depth of each plane in µm, if `refocus` was given depths. Otherwise its shift, in
+        lenslets at the rim of the aperture.
+    depth_map : ndarray, shape (height, width)
+        For each pixel, the focus at which the views agree best. It is in the units of `focuses`,
+        and interpolated between the planes.
+    sharp : ndarray, shape (height, width[, channels])
+        An all-in-focus picture, which takes each pixel from its best plane.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> frame = sl.simulate(data.camera()[100:196, 200:296], camera=camera)
+    >>> found = sl.refocus(frame, camera=camera, shifts=[-1, 0, 1])
+    >>> found.focuses.tolist(), found.stack.shape, found.sharp.shape
+    ([-1.0, 0.0, 1.0], (3, 32, 32), (32, 32))
+    """
+
     stack: Floats
-    """(planes, height, width), and the channels if the frame has them."""
     focuses: Floats
-    """Each plane's depth in µm; or without depths, its shift in lenslets at the aperture's rim."""
     depth_map: Floats
-    """The focus at which the views agree best, in the same units."""
     sharp: Floats
-    """Each pixel from its own plane."""
 
 
 def refocus(
@@ -39,10 +62,65 @@ def refocus(
     shifts: ArrayLike | None = None,
     zoom: int = 4,
 ) -> FocalStack:
-    """Shift the views and add them, for each of `depths` in µm, which need the camera.
+    """Make a focal stack and a depth map, by shifting the sub-aperture images and adding them.
 
-    `shifts` are in lenslets at the aperture's rim; by default from -4 to 4. Both grow away from the
-    camera. The planes have `zoom` samples a lenslet. The other arguments are those of `views`.
+    Parameters
+    ----------
+    frame : array_like, shape (height, width) or (height, width, channels)
+        A raw frame, with `white` or `calibration`. Without either, it is a rectified sensor image
+        of `camera`: a whole number of superpixels each way.
+    white : array_like, optional
+        For a raw frame, an exposure of an evenly lit field, of the same shape.
+    dark : array_like, optional
+        For a raw frame, an exposure without light, of the same shape. It needs `white` or
+        `calibration`.
+    calibration : Calibration or path, optional
+        In place of `white`, the result of `calibrate`, or its file.
+    camera : Camera or path, optional
+        The camera, or its camera file. By default, the camera that `calibration` was fitted for, or
+        for a rectified frame the reference camera. A raw frame needs one only with `depths`.
+    depths : array_like, shape (n_planes,), optional
+        The planes to focus on, in µm beyond the focus; positive is away from the camera. At most
+        512.
+    shifts : array_like, shape (n_planes,), optional
+        In place of `depths`, how far to shift the views at the rim of the aperture, in lenslets;
+        positive focuses farther from the camera. At most 512. By default, 25 shifts from -4 to 4.
+    zoom : int, default 4
+        Number of output pixels across each lenslet, from 1 to 16.
+
+    Returns
+    -------
+    FocalStack
+        ``stack``: the refocused pictures, of shape (n_planes, height, width[, channels]).
+        ``focuses``: their depths or shifts. ``depth_map``: the best focus of each pixel, in the
+        same units. ``sharp``: an all-in-focus picture.
+
+    Raises
+    ------
+    ValueError
+        If both `depths` and `shifts` are given, if a raw frame has `depths` but no camera, or if
+        the frame does not match the camera or the white frame.
+
+    Warns
+    -----
+    CaptureWarning
+        If the black level of a raw frame had to be corrected.
+
+    Examples
+    --------
+    The simulated object is in focus, so its depth map lies near a shift of zero.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> frame = sl.simulate(data.camera()[100:196, 200:296], camera=camera)
+    >>> found = sl.refocus(frame, camera=camera, shifts=[-2, -1, 0, 1, 2])
+    >>> found.stack.shape
+    (5, 32, 32)
+    >>> round(float(np.median(found.depth_map)))
+    0
     """
     from scipy.ndimage import gaussian_filter
 

@@ -28,23 +28,62 @@ def simulate(
     seed: int = 0,
     n_threads: int | None = None,
 ) -> Floats:
-    """The rectified sensor image of `image`, cropped centrally to whole lenslets.
+    """Compute the rectified sensor image that a plenoptic camera would record of an object.
 
     Parameters
     ----------
     image : array_like, shape (height, width) or (height, width, channels)
-    camera : Camera, Response or path of a camera file, optional
-        By default, the reference camera.
-    matrix : array_like, shape (pixels, samples), optional
-        In place of a camera, the response of one block on its own superpixel.
+        The object, which is cropped about its centre to a whole number of lenslets. With `depths`
+        it is a volume of shape (n_depths, height, width). A camera with filters takes a cube with
+        one band per filter. uint8 values are divided by 255 and uint16 values by 65535.
+    camera : Camera, Response or path, optional
+        The camera, its light-field PSF, or a camera file. By default, the reference camera.
+    matrix : array_like, shape (n_pixels, n_samples), optional
+        In place of `camera`, the matrix that maps the object samples under one lenslet to the
+        sensor pixels behind it. Both are square, and flattened in row-major order.
     snr : float, optional
-        The RMS of the clean sensor image over the standard deviation of white noise, in dB.
-        Without it there is no noise.
-    photon_noise : bool
-        Make that noise Poisson's, of the same mean variance.
-    depths : array_like, optional
-        In µm. `image` is then a volume, (depths, height, width). A camera with filters takes a
-        cube with their bands.
+        The signal-to-noise ratio in dB: the RMS of the noise-free sensor image over the standard
+        deviation of the noise. By default no noise is added.
+    photon_noise : bool, default False
+        Add Poisson noise in place of white Gaussian noise, with the same mean variance. It has no
+        effect without `snr`.
+    depths : array_like, shape (n_depths,), optional
+        The depth of each plane of a volume, in µm beyond the focus. By default the object is flat
+        and in focus.
+    seed : int, default 0
+        Seed of the noise.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray, shape (sensor_height, sensor_width[, channels])
+        The sensor image, with one superpixel per lenslet. A picture keeps its channels; a volume,
+        or a cube seen through filters, gives one grey image. It is float32 if `image` is, and
+        float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the object is smaller than one lenslet or not finite, if its planes do not match the
+        depths or the filters, or if both `camera` and `matrix` are given.
+
+    Examples
+    --------
+    Each lenslet of this camera covers 12x12 object samples and 16x16 sensor pixels.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> scene = data.camera()[100:196, 200:296]
+    >>> clean = sl.simulate(scene, camera=camera)
+    >>> scene.shape, clean.shape
+    ((96, 96), (128, 128))
+    >>> noisy = sl.simulate(scene, camera=camera, snr=40)
+    >>> round(20 * np.log10(np.linalg.norm(clean) / np.linalg.norm(noisy - clean)))
+    40
     """
     scene, optics = as_image(image, "image"), optics_of(camera, matrix)
     if layers := layers_of(optics, depths):

@@ -37,22 +37,74 @@ def train_plenoptic(
     n_threads: int | None = None,
     **dlis_options: Any,
 ) -> Model:
-    """Learn a model from sharp pictures, for a camera given as for `simulate`.
+    """Learn a model for `reconstruct` from sharp pictures, for one plenoptic camera.
 
     Parameters
     ----------
-    images : pictures, or a mapping to them from the names that errors should use
-    method : {"dlis", "default"}
-        "dlis" learns `n_atoms` atoms, by default one a sample of a block, and passes
-        `dlis_options` to `sparselens.dlis`. "default" tunes the shipped prior to the camera and the
-        pictures, for `reconstruct` alone, and needs PyTorch.
+    images : iterable of array_like, or mapping of str to array_like
+        The training pictures, each at least one lenslet in size. Colour is converted to grey. The
+        keys of a mapping name the pictures in error messages.
+    camera : Camera, Response or path, optional
+        The camera, its light-field PSF, or a camera file. By default, the reference camera.
+    matrix : array_like, shape (n_pixels, n_samples), optional
+        In place of `camera`, the matrix that maps the object samples under one lenslet to the
+        sensor pixels behind it. Both are square, and flattened in row-major order.
+    method : {"dlis", "default"}, default "dlis"
+        "dlis" learns a dictionary with `dlis`. "default" fine-tunes the default prior, a small
+        convolutional network, to the camera and the pictures. That needs PyTorch, and the tuned
+        prior serves only `reconstruct`.
     n_iter : int, optional
-        Batches in all, counting those of `resume`. By default 100 for "dlis", or else 2000.
-    from_scratch : bool
-        With "default", start from random weights. Without a camera, train for assorted ones.
-    resume : model, optional
-        What ``snapshot()`` returned in ``callback(steps_done, snapshot)`` during an earlier run.
-        Its settings, the seed among them, are kept.
+        Total number of batches, counting those that `resume` has had. By default 100 for "dlis" and
+        2000 for "default".
+    n_atoms : int, optional
+        For "dlis" only, the number of atoms. By default as many as `resume` has, or else as many as
+        there are object samples under one lenslet.
+    from_scratch : bool, default False
+        With "default", start from random weights in place of the shipped ones. If neither `camera`
+        nor `matrix` is given, the network is then trained for an assortment of cameras.
+    resume : LearnedDictionary, SparsePrior or path, optional
+        A snapshot of an earlier run to continue, or its file. Its settings, the seed among them,
+        are kept.
+    seed : int, optional
+        Seed of the random sampling. By default that of `resume`, or else 0.
+    callback : callable, optional
+        Called after each step as ``callback(steps_done, snapshot)``, where ``snapshot()`` returns
+        the model so far.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+    **dlis_options : dict
+        For "dlis" only, further keyword arguments of `dlis`: ``delta``, ``snr``, ``alpha``,
+        ``batch_size``, ``literal`` and ``p``. Here ``snr`` is 55 dB by default.
+
+    Returns
+    -------
+    LearnedDictionary or SparsePrior
+        A dictionary for "dlis", or a network for "default". Pass it to `reconstruct` as `model`.
+
+    Raises
+    ------
+    ValueError
+        If a picture is too small, if an option does not apply to the method, or if `resume` was
+        trained with another method, camera or settings.
+
+    References
+    ----------
+    I. Tošić, S. A. Shroff and K. Berkner, "Dictionary learning for incoherent sampling with
+    application to plenoptic imaging", ICASSP, 2013.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> model = sl.train_plenoptic([data.astronaut()[:128, 128:256]], camera=camera, n_iter=5)
+    >>> model.dictionary.shape
+    (144, 144)
+    >>> scene = data.camera()[100:196, 200:296]
+    >>> sensor = sl.simulate(scene, camera=camera, snr=50)
+    >>> sl.compare(scene, sl.reconstruct(sensor, camera=camera, model=model)).psnr > 23
+    True
     """
     steps = steps_of(method, DEFAULT_STEPS, n_iter)
     earlier = choose_model(resume, "plenoptic", METHODS, method)[1]

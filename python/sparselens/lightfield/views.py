@@ -43,10 +43,59 @@ def views(
     camera: CameraSource = None,
     count: int = VIEWS,
 ) -> Floats:
-    """The scene through each of `count` x `count` parts of the aperture, one value a lenslet.
+    """Split a plenoptic frame into sub-aperture images, each with one pixel per lenslet.
 
-    Returns (count, count, rows, columns), and the channels if the frame has them. Without a white
-    frame or a calibration, the frame is a rectified sensor image of `camera`.
+    Parameters
+    ----------
+    frame : array_like, shape (height, width) or (height, width, channels)
+        A raw frame, with `white` or `calibration`. Without either, it is a rectified sensor image
+        of `camera`: a whole number of superpixels each way.
+    white : array_like, optional
+        For a raw frame, an exposure of an evenly lit field, of the same shape.
+    dark : array_like, optional
+        For a raw frame, an exposure without light, of the same shape. It needs `white` or
+        `calibration`.
+    calibration : Calibration or path, optional
+        In place of `white`, the result of `calibrate`, or its file.
+    camera : Camera or path, optional
+        The camera of a rectified frame, or its camera file. By default, the camera that
+        `calibration` was fitted for, or else the reference camera. A raw frame needs none.
+    count : int, default 9
+        The aperture is divided into `count` x `count` parts, and each gives one view. From 1 to
+        101.
+
+    Returns
+    -------
+    ndarray, shape (count, count, rows, columns[, channels])
+        The views, indexed by their row and column in the aperture and then by those of the lenslet.
+        Views that lie outside the aperture are zero.
+
+    Raises
+    ------
+    ValueError
+        If a rectified frame is not a whole number of superpixels, or if the frame does not match
+        the white frame.
+
+    Warns
+    -----
+    CaptureWarning
+        If the black level of a raw frame had to be corrected.
+
+    Examples
+    --------
+    For an object in focus, the central view shows the mean of the object over each lenslet.
+
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> from sparselens.optics import Camera, Lenslets, MainLens, Sensor
+    >>> camera = Camera(500, 12, Lenslets(48, 0.68), Sensor(3), MainLens(30, 2.2, 500))
+    >>> scene = data.camera()[100:196, 200:296] / 255
+    >>> views = sl.views(sl.simulate(scene, camera=camera), camera=camera, count=3)
+    >>> views.shape
+    (3, 3, 8, 8)
+    >>> means = scene.reshape(8, 12, 8, 12).mean(axis=(1, 3))
+    >>> sl.compare(means, views[1, 1]).psnr > 40
+    True
     """
     field = sub_apertures(frame, calibration_of(white, dark, calibration), camera, count)
     return field.views if np.ndim(frame) == 3 else field.views[..., 0]

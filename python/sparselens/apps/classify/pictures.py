@@ -34,11 +34,60 @@ def train_classify(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Weights:
-    """Learn to tell pictures or cubes apart, from a mapping of each class's name to its examples.
+    """Learn to tell classes of pictures or cubes apart, from examples of each.
 
-    `method` is "sparse", for multipath matching pursuit, or "cnn", for the pretrained `network`: a
-    name on the Hugging Face Hub, or a folder. The model's ``about["confusion"]`` counts true
-    classes (rows) by predicted ones, with each fifth of the pictures held out in turn.
+    It fits a linear support vector machine (SVM) to features of the whole pictures, which needs
+    scikit-learn. Learning the sparse features takes tens of seconds of processor time, however few
+    the pictures are.
+
+    Parameters
+    ----------
+    classes : mapping of str to iterable of array_like
+        The name of each class, with its example pictures or cubes, which may differ in size. There
+        must be at least two classes. The examples of a class may also be a mapping, whose keys name
+        them in error messages.
+    method : {"sparse", "cnn"}, optional
+        The features. "sparse", the default, is multipath hierarchical matching pursuit, with
+        dictionaries learned on the examples. "cnn" is the pooled output of a pretrained network,
+        and needs PyTorch.
+    network : str, optional
+        For "cnn" only, the name of a network on the Hugging Face Hub, or a folder that holds one.
+        By default "microsoft/resnet-50", which is downloaded on first use.
+    seed : int, default 0
+        Seed of the dictionary learning and of the cross-validation.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of pictures whose features have been
+        computed and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    Weights
+        The model for `classify`. Its ``about["classes"]`` lists the names. Its
+        ``about["confusion"]`` counts the examples by true class (rows) and predicted class
+        (columns), under five-fold cross-validation of the SVM.
+
+    Raises
+    ------
+    ValueError
+        If there are fewer than two classes, if a class has no examples, or if `network` is given
+        without "cnn".
+
+    References
+    ----------
+    L. Bo, X. Ren and D. Fox, "Multipath sparse coding using hierarchical matching pursuit", CVPR,
+    2013.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> brick, grass = data.brick(), data.grass()
+    >>> classes = {"brick": [brick[:64, :192]], "grass": [grass[:64, :192]]}
+    >>> model = sl.train_classify(classes)  # doctest: +SKIP
+    >>> sl.classify([grass[-64:, :192], brick[-64:, :192]], model).tolist()  # doctest: +SKIP
+    ['grass', 'brick']
     """
     method, threads = check_method(method, METHODS), thread_count(n_threads)
     if network is not None and method != "cnn":
@@ -81,9 +130,44 @@ def train_classify(
 def classify(
     images: ArrayLike | Sequence[ArrayLike], model: ModelSource, *, n_threads: int | None = None
 ) -> Array:
-    """The class's name for a picture, or for each of a list of them.
+    """Predict the class of a picture, or of each pixel of a cube.
 
-    With a model from `train_pixels`, the label of each pixel of a cube.
+    Parameters
+    ----------
+    images : array_like, or list of array_like
+        One picture or cube, of shape (height, width) or (height, width, channels). A list, a tuple
+        or a 4-D array holds several. With a model from `train_pixels`, a cube must have the bands
+        and the units of the training cube.
+    model : Weights or path
+        A model from `train_classify` or `train_pixels`, or its file.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        With a model from `train_classify`, the name of the class, as a 0-D array of str. With a
+        model from `train_pixels`, a map of integer labels of shape (height, width), which is 0
+        where a pixel has no data. Several inputs add a first axis.
+
+    Raises
+    ------
+    ValueError
+        If `model` is for another job, or if a cube has the wrong number of bands.
+
+    Examples
+    --------
+    Learn two materials from one cube, and find them in a cube with another layout.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> rng = np.random.default_rng(0)
+    >>> spectra = np.array([np.linspace(0, 1, 8), np.linspace(1, 0, 8)])
+    >>> labels = np.repeat([[1, 2]], 16, axis=1).repeat(32, axis=0)
+    >>> model = sl.train_pixels(rng.normal(spectra[labels - 1], 0.1), labels)
+    >>> found = sl.classify(rng.normal(spectra[labels.T - 1], 0.1), model)
+    >>> found.shape, bool(np.mean(found == labels.T) > 0.95)
+    ((32, 32), True)
     """
     name_of = classifier(model, thread_count(n_threads))
     if isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4:

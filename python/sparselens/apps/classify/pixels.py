@@ -21,9 +21,50 @@ _MOST_PIXELS, _BLOCKS = 40_000, 6
 def train_pixels(
     cube: ArrayLike | Picture, labels: ArrayLike, *, seed: int = 0, n_threads: int | None = None
 ) -> Weights:
-    """Learn from a map of whole numbers, in which 0 marks a pixel without a label.
+    """Learn to label each pixel of a spectral cube, from a map of known labels.
 
-    The model's ``about["confusion"]`` comes from training and testing on areas that do not touch.
+    It fits a linear support vector machine, which needs scikit-learn. A pixel's features are the
+    principal components of its spectrum, their mean over 3x3 pixels, and their sparse codes
+    max-pooled over 3x3 pixels.
+
+    Parameters
+    ----------
+    cube : array_like or Picture, shape (height, width, bands)
+        The training cube. NaN marks missing data, which is left out.
+    labels : array_like, shape (height, width)
+        The class of each pixel as a positive whole number, or 0 for a pixel without a label. There
+        must be from 2 to 255 classes. If more than 40,000 pixels have labels, about that many are
+        chosen at random.
+    seed : int, default 0
+        Seed of the dictionary learning and of the choice of pixels.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    Weights
+        The model for `classify`. Its ``about["classes"]`` lists the labels. Its
+        ``about["confusion"]`` counts pixels by true class (rows) and predicted class (columns),
+        from training and testing on areas of the cube that do not touch.
+
+    Raises
+    ------
+    ValueError
+        If the labels do not match the cube's height and width, are negative or fractional, or name
+        too few or too many classes.
+
+    Examples
+    --------
+    The left and right halves of this cube are of two materials, and no test pixel is confused.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> spectra = np.array([np.linspace(0, 1, 8), np.linspace(1, 0, 8)])
+    >>> labels = np.repeat([[1, 2]], 16, axis=1).repeat(32, axis=0)
+    >>> cube = np.random.default_rng(0).normal(spectra[labels - 1], 0.1)
+    >>> model = sl.train_pixels(cube, labels)
+    >>> model.about["classes"], model.about["confusion"]
+    ([1, 2], [[288, 0], [0, 288]])
     """
     source, threads = as_cube(cube, "the cube"), thread_count(n_threads)
     marks = as_real(labels, "labels")

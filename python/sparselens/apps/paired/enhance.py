@@ -32,10 +32,46 @@ def enhance(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Map a dark or an overexposed picture, grey or RGB, to a well-exposed one between 0 and 1.
+    """Turn a dark or an overexposed picture into a well-exposed one.
 
-    Without `model`, the picture's brightness picks the shipped one for dark or for bright shots.
-    `method` is as for `spectral`, and the other arguments are those of `denoise`.
+    Every picture is moved toward the look of the model's training references, even one that was
+    well exposed already. Noise is brightened along with the signal.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, 3)
+        A grey or RGB picture. uint8 values are divided by 255 and uint16 values by 65535. Other
+        types have full scale 1, or their largest value if that is above 2. Masked values are NaN in
+        the result.
+    method : {"default", "sparse"}, optional
+        How the model is applied: by anchored regression, which is the default, or by sparse coding.
+    model : CoupledModel or path, optional
+        A model from `train_enhance`, or its file. By default, the picture's brightness selects the
+        shipped model for dark pictures or the one for bright pictures.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The enhanced picture, between 0 and 1 and in the shape of `image`. It is float32 if `image`
+        is, and float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the picture is neither grey nor RGB, or if `model` is for another job.
+
+    Examples
+    --------
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> good = data.astronaut()[::4, ::4] / 255
+    >>> dark = 0.1 * good
+    >>> sl.compare(good, sl.enhance(dark)).psnr > sl.compare(good, dark).psnr + 8
+    True
     """
     tiled, (method, chosen) = TiledImage(image), choose_model(model, "enhance", METHODS, method)
     tones, threads = _Tones(tiled, "image"), thread_count(n_threads)
@@ -61,7 +97,48 @@ def train_enhance(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> CoupledModel:
-    """Learn from pairs: each poor shot, and in the same order what it should have looked like."""
+    """Learn a model for `enhance` from pairs of badly exposed and well-exposed pictures.
+
+    Parameters
+    ----------
+    poor : iterable of array_like, or mapping of str to array_like
+        The badly exposed pictures, grey or RGB. The keys of a mapping name the pictures in error
+        messages.
+    good : iterable of array_like, or mapping of str to array_like
+        The well-exposed reference for each, aligned with it and of the same height and width. The
+        two are paired by their order, not by their keys.
+    n_atoms : int, optional
+        Number of atoms, by default 32.
+    seed : int, default 0
+        Seed of the random sampling.
+    progress : callable, optional
+        Called as ``progress(done, total)`` as the training advances.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    CoupledModel
+        Pass it to `enhance` as `model`.
+
+    Raises
+    ------
+    ValueError
+        If the numbers of pictures or the sizes of a pair differ, or if a picture is neither grey
+        nor RGB.
+
+    Examples
+    --------
+    Train on one set of pixels of a picture, and test on another.
+
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> picture = data.astronaut() / 255
+    >>> seen, new = picture[::8, ::8], picture[4::8, 4::8]
+    >>> model = sl.train_enhance([0.2 * seen**2], [seen], n_atoms=8)
+    >>> sl.compare(new, sl.enhance(0.2 * new**2, model=model)).psnr > 30
+    True
+    """
     poor, good = named(poor, "poor picture"), named(good, "good picture")
     if len(poor) != len(good):
         raise ValueError(f"there are {len(poor)} poor pictures, but {len(good)} good ones")

@@ -30,21 +30,59 @@ def spectral(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """The full spectrum of each pixel of a cube of few bands, in the cube's own units.
+    """Recover a cube of many spectral bands from a cube of few.
 
     Parameters
     ----------
-    cube : array_like of shape (height, width, bands), or a Picture
-        NaN and masked values are no-data. A pixel's other bands stand in for those that it lacks,
-        or that are dead; a pixel with none is NaN.
-    model : CoupledModel or path of a model file
-        From `train_spectral`.
-    wavelengths : array_like, optional
-        Of the cube's bands, in nm or µm. They are checked against the model's.
+    cube : array_like or Picture, shape (height, width, bands)
+        The measured bands, in the units of the model's training cubes. Integers are not scaled. NaN
+        and masked values are missing data. A pixel's missing bands, and dead (constant) bands, are
+        estimated from its other bands; a pixel with no valid band is NaN in the result.
+    model : CoupledModel or path
+        A model from `train_spectral`, or its file.
+    wavelengths : array_like, shape (bands,), optional
+        The wavelengths of the cube's bands, in nm or µm, which are checked against the model's. By
+        default, those of a `Picture`.
     method : {"default", "sparse"}, optional
-        Anchored regression, or sparse coding.
-    reduce : bool
-        Go the other way: give the few bands that the model's sensor would see of a full cube.
+        How the model is applied: by anchored regression, which is the default, or by sparse coding.
+    reduce : bool, default False
+        Go the other way: take a full cube, and return the few bands that the model's sensor would
+        measure.
+    progress : callable, optional
+        For a large cube, it is called as ``progress(done, total)`` with the number of rows finished
+        and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray, shape (height, width, n_output_bands)
+        The full cube, or with `reduce` the few bands, in the units of `cube`. A band that was
+        missing in training is NaN in a full cube. It is float32 if `cube` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the cube's bands or wavelengths differ from the model's, or if its values are so much
+        larger or smaller that they must be in other units.
+
+    Examples
+    --------
+    This scene mixes three materials with smooth spectra. Recover its 16 bands from four.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> spectra = np.exp(-(((np.arange(16) - np.c_[[2, 8, 13]]) / 4) ** 2))
+    >>> scene = data.astronaut()[::8, ::8] / 255 @ spectra
+    >>> model = sl.train_spectral(scene[:32], every=4)
+    >>> few = sl.spectral(scene[32:], model, reduce=True)
+    >>> many = sl.spectral(few, model)
+    >>> few.shape, many.shape
+    ((32, 64, 4), (32, 64, 16))
+    >>> sl.compare(scene[32:], many).psnr > 40
+    True
     """
     source = as_cube(cube, "the cube", wavelengths)
     rows = spectral_rows(source, model, method, reduce, progress, thread_count(n_threads))[0]

@@ -39,18 +39,61 @@ def train_spectral(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> CoupledModel:
-    """Learn to recover full spectra from few bands. No-data values are left out.
+    """Learn a model for `spectral`, which recovers full spectra from a few bands.
+
+    Describe the sensor that measures the few bands by either `every` or `responses`.
 
     Parameters
     ----------
-    cubes : a cube or Picture, several, or a mapping to them from the names that errors should use
-    every : int
-        The few bands are 0, `every`, 2 * `every` and so on.
-    responses : array_like, shape (filters, samples)
-        In place of `every`. With one sample a band, the few bands are ``cube @ responses.T``.
-        Other curves are resampled at the cube's wavelengths, and each is scaled to a sum of 1.
-    wavelengths, response_wavelengths : array_like, optional
-        In nm or µm. 601 samples of responses are taken as IMEC's, from 400 to 1000 nm.
+    cubes : ndarray or Picture, or an iterable or mapping of them
+        The full training cubes, each of shape (height, width, bands), with the same bands and
+        units. Missing data is left out. The keys of a mapping name the cubes in error messages.
+    every : int, optional
+        The sensor keeps the bands 0, `every`, ``2 * every`` and so on. At least 2.
+    responses : array_like, shape (n_filters, n_samples), optional
+        The response curves of the sensor's filters. With one sample per band and no
+        `response_wavelengths`, the sensor measures ``cube @ responses.T``. Otherwise the curves are
+        resampled at the cubes' wavelengths, and each is scaled to a sum of 1.
+    wavelengths : array_like, shape (bands,), optional
+        The wavelengths of the cubes' bands, in nm or µm. By default, those of a `Picture`.
+    response_wavelengths : array_like, shape (n_samples,), optional
+        The wavelengths at which `responses` is sampled, in nm or µm. By default, curves of 601
+        samples are assumed to be IMEC's, from 400 to 1000 nm.
+    n_atoms : int, optional
+        Number of atoms. By default one per 200 training pixels, but from 16 to 128.
+    seed : int, default 0
+        Seed of the random sampling.
+    progress : callable, optional
+        Called as ``progress(done, total)`` as the training advances.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    CoupledModel
+        Pass it to `spectral` as `model`.
+
+    Raises
+    ------
+    ValueError
+        If not exactly one of `every` and `responses` is given, if the cubes differ in their bands,
+        if curves must be resampled but wavelengths are lacking, or if there is too little valid
+        data.
+
+    Examples
+    --------
+    Train for a sensor with four broad filters, each of which averages four of 16 bands.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> spectra = np.exp(-(((np.arange(16) - np.c_[[2, 8, 13]]) / 4) ** 2))
+    >>> scene = data.astronaut()[::8, ::8] / 255 @ spectra
+    >>> responses = np.kron(np.eye(4), np.full(4, 0.25))
+    >>> model = sl.train_spectral(scene[:32], responses=responses)
+    >>> many = sl.spectral(scene[32:] @ responses.T, model)
+    >>> sl.compare(scene[32:], many).psnr > 40
+    True
     """
     sources: Any = [cubes] if isinstance(cubes, np.ndarray | Picture) else cubes
     checked = {name: as_cube(c, name, wavelengths) for name, c in named(sources, "cube").items()}

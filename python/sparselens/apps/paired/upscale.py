@@ -50,19 +50,64 @@ def upscale(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Give a picture `scale` times the pixels each way.
+    """Enlarge a picture by a whole factor, with sharper detail than interpolation gives.
 
-    RGB gains detail in its luma; other pictures in every channel. `image` and `progress` are as for
-    `denoise`.
+    The models are trained to undo the bicubic downsampling of a clean picture, so denoise a noisy
+    picture first. An RGB picture gains detail in its luma only; any other gains it in every
+    channel.
 
     Parameters
     ----------
+    image : array_like, shape (height, width) or (height, width, channels)
+        uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
+        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
+        and are NaN in the result.
+    scale : int
+        The factor for the height and the width, from 2 to 8. Models are shipped for 2, 3 and 4.
+        Other factors need a `model`, or the method "convolutional" or "bicubic".
     method : {"default", "yang", "convolutional", "srcnn", "bicubic"}, optional
-        "default" is anchored regression; "yang" is one stage of sparse coding (Yang et al., 2010);
-        "convolutional" solves for the picture, with learned filters as its prior; "srcnn" is
-        a small network, and needs PyTorch.
-    model : CoupledModel or path of a model file, optional
-        From `train_upscale`, or for "convolutional" from `learn_filters`. By default a shipped one.
+        "default" is anchored regression. "yang" is one stage of sparse coding in a coupled
+        dictionary. "convolutional" inverts the downsampling, with convolutional sparse coding as
+        its prior. "srcnn" is a small convolutional network, and needs PyTorch. "bicubic" only
+        interpolates. By default, the method that `model` is for, or else "default".
+    model : CoupledModel, Weights, LearnedFilters or path, optional
+        A model from `train_upscale` or, for "convolutional", from `learn_filters`; or its file. By
+        default, a shipped one.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray, shape (scale * height, scale * width[, channels])
+        The enlarged picture, which is not clipped. It is float32 if `image` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If there is no model for `scale`, or if `model` is for another scale, method or job.
+
+    References
+    ----------
+    J. Yang, J. Wright, T. S. Huang and Y. Ma, "Image super-resolution via sparse representation",
+    IEEE Transactions on Image Processing, 2010.
+
+    C. Dong, C. C. Loy, K. He and X. Tang, "Image super-resolution using deep convolutional
+    networks", IEEE Transactions on Pattern Analysis and Machine Intelligence, 2016.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from PIL import Image
+    >>> from skimage import data
+    >>> truth = data.camera()[100:196, 200:296]
+    >>> small = np.array(Image.fromarray(truth).resize((48, 48), Image.Resampling.BICUBIC))
+    >>> large, bicubic = sl.upscale(small, 2), sl.upscale(small, 2, method="bicubic")
+    >>> large.shape, sl.compare(truth, large).psnr > sl.compare(truth, bicubic).psnr + 1
+    ((96, 96), True)
     """
     tiled, threads = TiledImage(image), thread_count(n_threads)
     method, chosen = choose_upscaler(scale, method, model)
@@ -128,10 +173,57 @@ def train_upscale(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> CoupledModel | Weights:
-    """Learn to undo bicubic reduction by `scale`, from sharp pictures.
+    """Learn a model for `upscale`, which undoes bicubic downsampling, from sharp pictures.
 
-    The default model, of `n_atoms` atoms a stage, also serves "yang". With `method` "srcnn", a
-    network with filters of these `sizes` is trained for `n_iter` batches, by default 7000.
+    Parameters
+    ----------
+    images : iterable of array_like, or mapping of str to array_like
+        The training pictures, each at least ``12 * scale`` pixels high and wide. Only the luma of a
+        colour picture is used. The keys of a mapping name the pictures in error messages.
+    scale : int
+        The factor of enlargement, from 2 to 8.
+    method : {"default", "yang", "srcnn"}, optional
+        "default", which is used if none is given, and "yang" learn the same four stages of coupled
+        dictionaries, which serve both methods of `upscale`. "srcnn" trains a small convolutional
+        network, and needs PyTorch.
+    n_atoms : int, optional
+        Number of atoms in each stage, by default 272. Not for "srcnn".
+    sizes : sequence of int, default (9, 3, 5)
+        For "srcnn", the width of the filters in each layer: at least two odd numbers.
+    n_iter : int, optional
+        For "srcnn" only, the number of batches, by default 7000.
+    seed : int, default 0
+        Seed of the random sampling.
+    progress : callable, optional
+        Called as ``progress(done, total)`` as the training advances.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    CoupledModel or Weights
+        The coupled dictionaries, or for "srcnn" the weights of the network. Pass it to `upscale` as
+        `model`.
+
+    Raises
+    ------
+    ValueError
+        If a picture is too small, or if `n_atoms` or `n_iter` does not apply to the method.
+
+    Examples
+    --------
+    Even a tiny model, learned from another picture, beats bicubic interpolation.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from PIL import Image
+    >>> from skimage import data
+    >>> model = sl.train_upscale([data.astronaut()[64:128, 192:256]], 2, n_atoms=8)
+    >>> truth = data.camera()[100:196, 200:296]
+    >>> small = np.array(Image.fromarray(truth).resize((48, 48), Image.Resampling.BICUBIC))
+    >>> large, bicubic = sl.upscale(small, 2, model=model), sl.upscale(small, 2, method="bicubic")
+    >>> sl.compare(truth, large).psnr > sl.compare(truth, bicubic).psnr
+    True
     """
     is_network = check_method(method, ("default", "yang", "srcnn")) == "srcnn"
     if len(sizes) < 2 or any(as_count(size, "sizes") % 2 == 0 for size in sizes):

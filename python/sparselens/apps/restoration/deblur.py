@@ -30,10 +30,61 @@ def deblur(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Undo a known blur, whatever lay beyond the picture's borders.
+    """Deconvolve a picture whose blur kernel is known.
 
-    `kernel` is centred and applied as by ``scipy.ndimage.convolve``, after division by its sum. The
-    other arguments are those of `denoise`.
+    The scene just outside the frame is solved for too, so no boundary condition is assumed.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, channels)
+        uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
+        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
+        and are NaN in the result.
+    kernel : array_like, shape (kernel_height, kernel_width)
+        The point spread function, no larger than the picture and the same for every channel. It is
+        divided by its sum, centred, and applied as ``scipy.ndimage.convolve`` applies it.
+    sigma : float, optional
+        The standard deviation of the noise, as a fraction of full scale. By default it is measured
+        at the frequencies that the kernel suppresses. Give a larger value if the result shows
+        ringing.
+    method : {"default", "ksvd", "convolutional"}, optional
+        The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
+        convolutional sparse coding. By default, the method that `model` is for, or else "default".
+    model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
+        A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
+        atoms on the picture itself, and the other methods use their shipped models.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The sharpened picture, in the shape of `image`. It is float32 if `image` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the kernel is larger than the picture or has no positive sum, if a value is not finite,
+        or if `model` is for another job or method.
+
+    Examples
+    --------
+    Undo a horizontal motion blur of seven pixels.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from scipy import ndimage
+    >>> from skimage import data
+    >>> sharp = data.camera()[100:164, 200:264] / 255
+    >>> kernel = np.ones((1, 7)) / 7
+    >>> noise = np.random.default_rng(0).normal(0, 0.005, sharp.shape)
+    >>> blurred = ndimage.convolve(sharp, kernel) + noise
+    >>> restored = sl.deblur(blurred, kernel, sigma=0.005)
+    >>> sl.compare(sharp, restored).psnr > sl.compare(sharp, blurred).psnr + 5
+    True
     """
     tiled = TiledImage(image)
     tiled.check_sigma(sigma)

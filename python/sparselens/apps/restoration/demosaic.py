@@ -26,9 +26,55 @@ def demosaic(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """The cube behind a snapshot mosaic, whose band b is at (b // size, b % size) of each tile.
+    """Recover a full-resolution cube from the mosaic of a snapshot spectral camera.
 
-    The measured values stay as they are. The other arguments are those of `denoise`.
+    The sensor is covered by a repeating square tile of filters. The cube is represented by a few
+    principal components of the picture's own spectra, so a new sensor needs no training. Spectral
+    crosstalk between the filters is not corrected.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width)
+        The mosaic. Band b must lie at row ``b // size`` and column ``b % size`` of each tile of
+        filters. uint8 values are divided by 255 and uint16 values by 65535; other types are taken
+        as they are.
+    size : int, default 5
+        The width of the tile of filters in pixels, from 2 to 8.
+    model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
+        The prior, from `train_patches` or `learn_filters`, or its file. By default, the shipped
+        small convolutional network.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of parts of the picture finished and the
+        number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray, shape (height, width, size**2)
+        The cube, in which the measured values stay as they are. It is float32 if `image` is, and
+        float64 otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the mosaic has several channels or is smaller than one tile, or if `size` is out of
+        range.
+
+    Examples
+    --------
+    Make a scene of four bands, and keep one band at each pixel.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> rgb = data.astronaut()[80:128, 200:248] / 255
+    >>> truth = np.dstack([rgb, rgb.mean(axis=2)])
+    >>> rows, columns = np.indices((48, 48))
+    >>> mosaic = truth[rows, columns, 2 * (rows % 2) + columns % 2]
+    >>> cube = sl.demosaic(mosaic, size=2)
+    >>> cube.shape, sl.compare(truth, cube).psnr > 30
+    ((48, 48, 4), True)
     """
     tiled, prior = TiledImage(image), load_prior(None, model, thread_count(n_threads))
     as_count(size, "size", 2, _MOST_SIZE)

@@ -29,23 +29,53 @@ def denoise(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Remove noise from a grey or colour picture, or from a cube.
+    """Remove white noise from a grey or colour picture, or from a spectral cube.
 
     Parameters
     ----------
     image : array_like, shape (height, width) or (height, width, channels)
-        uint8 and uint16 are divided by their largest value. Masked values, and NaN in a cube of
-        over four bands, are no-data, and NaN in the result.
+        uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
+        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
+        and are NaN in the result.
     sigma : float, optional
-        The standard deviation of white noise, as a fraction of full scale. By default the noise is
-        measured.
+        The standard deviation of the noise, as a fraction of full scale: 25 grey levels out of 255
+        are 0.098. By default it is measured, for each colour plane or band.
     method : {"default", "ksvd", "convolutional"}, optional
-        Without a model, "ksvd" learns its atoms on the picture itself.
-    model : SparsePrior, LearnedDictionary or path of a model file, optional
+        The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
+        convolutional sparse coding. By default, the method that `model` is for, or else "default".
+    model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
+        A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
+        atoms on the picture itself, and the other methods use their shipped models.
     passes : int, optional
-        The result is the mean of this many, each shifted and turned. By default 2, or 1 for others.
+        The result is the mean of this many passes, each on a differently shifted and rotated copy
+        of the picture. By default 2, or 1 if `method` is given as "ksvd" or "convolutional".
     progress : callable, optional
-        Called with the tiles done and the tiles in all.
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The denoised picture, in the shape of `image`. It is float32 if `image` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the picture is not finite, if `sigma` is negative or is above both 1 and the picture's
+        range, or if `model` is for another job or method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> clean = data.camera()[100:196, 200:296] / 255
+    >>> noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape)
+    >>> denoised = sl.denoise(noisy, sigma=0.1)
+    >>> sl.compare(clean, denoised).psnr > sl.compare(clean, noisy).psnr + 6
+    True
     """
     tiled = TiledImage(image)
     tiled.check_sigma(sigma)
@@ -69,7 +99,33 @@ def denoise(
 
 
 def estimate_noise(image: ArrayLike) -> float:
-    """The standard deviation of a picture's white noise, as a fraction of full scale."""
+    """Estimate the standard deviation of the white noise in a picture.
+
+    The noise is measured in the high frequencies of the flattest patches. A picture with fine
+    texture everywhere therefore reads as slightly noisy.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, channels)
+        A picture or a cube. uint8 values are divided by 255 and uint16 values by 65535; other types
+        are taken as they are.
+
+    Returns
+    -------
+    float
+        The standard deviation, as a fraction of full scale. For several channels it is the RMS of
+        the estimates for their colour planes.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> clean = data.camera()[:256, :256] / 255
+    >>> noisy = clean + np.random.default_rng(0).normal(0, 0.05, clean.shape)
+    >>> round(sl.estimate_noise(noisy), 2)
+    0.05
+    """
     tiled = TiledImage(image)
     return float(np.sqrt(np.mean(_noise_of_planes(tiled, np.ones(1, np.float32)) ** 2)))
 

@@ -27,11 +27,58 @@ def inpaint(
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """Fill the parts of a picture where `mask` is false. They may hold anything, even NaN.
+    """Fill in the missing pixels of a picture.
 
-    `mask` has the picture's shape, or its height and width. Numbers count as true above half of
-    their largest. The observed values stay as they are, unless `sigma` gives their noise. The other
-    arguments are those of `denoise`.
+    Edges are continued across holes, but texture is not invented, so a large hole is filled
+    smoothly.
+
+    Parameters
+    ----------
+    image : array_like, shape (height, width) or (height, width, channels)
+        Where `mask` is false it may hold anything, even NaN. uint8 values are divided by 255 and
+        uint16 values by 65535; other types are taken as they are. Where `mask` is true, the masked
+        values of a masked array, and NaN in a cube of more than four bands, are NaN in the result.
+    mask : array_like, shape (height, width) or that of image
+        True where a value was observed, and false where it is to be filled in. Numbers count as
+        true if they are above half of the largest.
+    sigma : float, default 0.0
+        The standard deviation of the noise in the observed values, as a fraction of full scale.
+        With 0 they stay as they are; otherwise they are denoised too.
+    method : {"default", "ksvd", "convolutional"}, optional
+        The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
+        convolutional sparse coding. By default, the method that `model` is for, or else "default".
+    model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
+        A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
+        atoms on the picture itself, and the other methods use their shipped models.
+    progress : callable, optional
+        Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The completed picture, in the shape of `image`. It is float32 if `image` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the mask has the wrong shape or marks nothing as observed, if an observed value is not
+        finite, or if `model` is for another job or method.
+
+    Examples
+    --------
+    Recover a picture from half of its pixels.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> whole = data.camera()[100:164, 200:264] / 255
+    >>> mask = np.random.default_rng(0).random(whole.shape) < 0.5
+    >>> filled = sl.inpaint(np.where(mask, whole, np.nan), mask)
+    >>> sl.compare(whole, filled).psnr > 28, np.array_equal(filled[mask], whole[mask])
+    (True, True)
     """
     observed = _as_mask(mask, np.shape(image))
     tiled = TiledImage(image, ~observed)

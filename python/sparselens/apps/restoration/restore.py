@@ -38,22 +38,72 @@ def restore(
     model: ModelSource = None,
     n_threads: int | None = None,
 ) -> Floats:
-    """The picture x of this shape behind ``measurements = operator(x) + white noise``.
+    """Recover a picture x from ``measurements = operator(x) + white noise``.
+
+    The solver is half-quadratic splitting, which alternates a least-squares data step with a
+    denoising prior. It solves for the whole picture at once, not in tiles.
 
     Parameters
     ----------
     measurements : array_like
-        Of any shape. uint8 and uint16 are divided by their largest value.
-    operator : matrix, sparse matrix, LinearOperator, or object with methods
-        A matrix acts on the picture flattened in row-major order. An object has ``forward(image)``
-        and ``adjoint(measurements)``, and may have ``fit(measurements, near, weight)``, the
-        minimiser of ``||measurements - forward(x)||^2 + weight * ||x - near||^2``, which replaces
-        conjugate gradients. An adjoint that fails the dot test is refused.
-    shape : (height, width) or (height, width, channels)
+        The measured values, of any shape. uint8 values are divided by 255 and uint16 values by
+        65535; other types are taken as they are.
+    operator : ndarray, sparse matrix, LinearOperator, Operator or object
+        The linear forward model. A matrix or a SciPy ``LinearOperator`` has shape (n_measurements,
+        n_values), and acts on the picture flattened in row-major order. Any other object needs the
+        methods ``forward(image)`` and ``adjoint(measurements)``. It may also have
+        ``fit(measurements, near, weight)``, which returns the x that minimises
+        ``||measurements - forward(x)||^2 + weight * ||x - near||^2`` and replaces conjugate
+        gradients in the data step. A camera's `optics.Response` is passed on to `reconstruct`, with
+        `method` and `model`.
+    shape : sequence of int
+        The shape of the picture: (height, width) or (height, width, channels).
     sigma : float, optional
-        The noise's standard deviation, in the measurements' units. By default, the likeliest.
-    method, model
-        As for `denoise`.
+        The standard deviation of the noise, in the units of the measurements. For uint8 and uint16
+        measurements it is a fraction of full scale. By default it is estimated by maximum
+        likelihood.
+    method : {"default", "ksvd", "convolutional"}, optional
+        The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
+        convolutional sparse coding. By default, the method that `model` is for, or else "default".
+    model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
+        A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
+        atoms on the picture itself, and the other methods use their shipped models.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    ndarray
+        The picture, of the given `shape`. It is float32 if `measurements` is, and float64
+        otherwise.
+
+    Raises
+    ------
+    ValueError
+        If the shapes disagree, if a measurement is not finite, or if the operator fails the dot
+        test, which checks that its adjoint is the transpose of its forward map.
+
+    References
+    ----------
+    K. Zhang et al., "Plug-and-play image restoration with deep denoiser prior", IEEE Transactions
+    on Pattern Analysis and Machine Intelligence, 2021.
+
+    Examples
+    --------
+    Undo 2x2 binning, given as a sparse matrix.
+
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from scipy import sparse
+    >>> from skimage import data
+    >>> truth = data.camera()[120:168, 220:268] / 255
+    >>> pairs = sparse.kron(sparse.eye(24), [[0.5, 0.5]])
+    >>> binning = sparse.kron(pairs, pairs, "csr")
+    >>> binned = binning @ truth.ravel()
+    >>> picture = sl.restore(binned, binning, truth.shape, sigma=0)
+    >>> blocky = np.kron(binned.reshape(24, 24), np.ones((2, 2)))
+    >>> sl.compare(truth, picture).psnr > sl.compare(truth, blocky).psnr + 1
+    True
     """
     shape = tuple(as_count(n, "shape") for n in np.ravel(shape))
     if len(shape) not in (2, 3) or 0 in shape:

@@ -31,19 +31,57 @@ def train_patches(
     callback: Callback | None = None,
     n_threads: int | None = None,
 ) -> Model:
-    """Learn a prior from clean pictures.
+    """Learn a prior for `denoise`, `inpaint`, `deblur` and `restore` from clean pictures.
 
     Parameters
     ----------
-    images : pictures, or a mapping to them from the names that errors should use
-    method : {"ksvd", "default"}
-        "ksvd" learns `n_atoms` atoms of 8x8, by default 256. "default" tunes the shipped prior,
-        which gives better pictures, takes longer and needs PyTorch.
+    images : iterable of array_like, or mapping of str to array_like
+        The training pictures, grey or colour, each at least 8x8 pixels. The keys of a mapping name
+        the pictures in error messages.
+    method : {"ksvd", "default"}, default "ksvd"
+        "ksvd" learns a dictionary of grey 8x8 patches. "default" fine-tunes the default prior, a
+        small convolutional network, which restores better but takes longer to train and needs
+        PyTorch.
     n_iter : int, optional
-        By default 30 passes for "ksvd", or else 2000 batches.
-    init : model, optional
-        Where to start. What ``snapshot()`` returned in ``callback(steps_done, snapshot)`` goes on
-        with its run and its seed, until it has had `n_iter` steps.
+        Total number of steps, counting those of a run that `init` continues. By default 30 passes
+        over the patches for "ksvd", and 2000 batches for "default".
+    n_atoms : int, optional
+        For "ksvd" only, the number of atoms. By default as many as `init` has, or else 256.
+    init : LearnedDictionary, SparsePrior or path, optional
+        The model to start from, or its file. A snapshot of an earlier run continues that run, until
+        it has had `n_iter` steps.
+    seed : int, optional
+        Seed of the random sampling. By default that of `init`, or else 0.
+    callback : callable, optional
+        Called after each step as ``callback(steps_done, snapshot)``, where ``snapshot()`` returns
+        the model so far.
+    n_threads : int, optional
+        Number of threads. By default, every core that the process may use.
+
+    Returns
+    -------
+    LearnedDictionary or SparsePrior
+        A dictionary for "ksvd", or a network for "default". Pass it to a job as `model`.
+
+    Raises
+    ------
+    ValueError
+        If a picture is too small, if `n_atoms` is given with "default", or if `init` is for another
+        method.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> model = sl.train_patches([data.astronaut()[:128, 128:256]], n_atoms=64, n_iter=5)
+    >>> model.dictionary.shape
+    (64, 64)
+    >>> clean = data.camera()[100:164, 200:264] / 255
+    >>> noisy = clean + np.random.default_rng(0).normal(0, 0.1, clean.shape)
+    >>> denoised = sl.denoise(noisy, 0.1, model=model)
+    >>> sl.compare(clean, denoised).psnr > sl.compare(clean, noisy).psnr + 5
+    True
     """
     steps = steps_of(method, DEFAULT_STEPS, n_iter)
     start = choose_model(

@@ -30,30 +30,70 @@ GUIDE_WINDOW = 9
 
 @dataclass(frozen=True, eq=False)
 class SparsePrior(Model):
-    """Stages that each improve an estimate between two data steps.
+    """The weights of the default prior, a small convolutional network.
 
-    A stage embeds each cell in features ``h``. Each of its layers finds non-negative sparse codes
+    The network is shaped as unrolled sparse coding. It has several stages, each of which improves
+    an estimate between two data steps. A stage embeds each cell of 4x4 pixels in a vector of
+    features ``h``. Each of its layers finds non-negative sparse codes
     ``c = max(analysis * h - thresholds, 0)`` and adds ``synthesis * c`` to ``h``, where ``*`` is a
-    3x3 correlation over cells. The features then give a change to the estimate. Every job shares
-    the dictionaries; a head holds the few weights that depend on the kind of error.
+    3x3 correlation over the cells. The final features give a correction to the estimate.
+
+    All jobs share the `analysis` and `synthesis` filters. A *head* holds the few weights that
+    depend on the kind of error to remove. There are up to three, in this order: for the error of a
+    plenoptic camera's linear estimate, for white noise, and for white noise in a colour plane whose
+    brightness is known.
+
+    `train_patches` and `train_plenoptic` return one when their method is "default", and `load`
+    reads one from a file. Pass it to a job as `model`.
+
+    Attributes
+    ----------
+    embedding : ndarray, shape (n_heads, n_stages, 49, n_features)
+        Maps a cell to its features. The inputs are 16 values each of the estimate's detail, the
+        data step's correction and a hint image, and then a constant.
+    analysis : ndarray, shape (n_stages, n_layers, 3, 3, n_features, n_features)
+        The filters from features to codes.
+    thresholds : ndarray, shape (n_heads, n_stages, n_layers, n_features)
+        The threshold of each code.
+    synthesis : ndarray, shape (n_stages, n_layers, 3, 3, n_features, n_features)
+        The filters from codes to features.
+    readout : ndarray, shape (n_heads, n_stages, n_features, 16)
+        Maps the features to the correction of a cell.
+    history : structured ndarray
+        One record per training batch. Its field ``gain_db`` is the gain over the first estimate, in
+        dB.
+    about : dict
+        How the network was trained, and on what.
+    n_heads : int
+        Number of heads.
+
+    Examples
+    --------
+    Load the shipped network, count its parameters, and pass it to a job.
+
+    >>> from importlib.resources import files
+    >>> import numpy as np
+    >>> import sparselens as sl
+    >>> from skimage import data
+    >>> prior = sl.load(files("sparselens") / "models" / "prior.npz")
+    >>> shared = prior.analysis.size + prior.synthesis.size
+    >>> heads = prior.embedding.size + prior.thresholds.size + prior.readout.size
+    >>> prior.n_heads, shared + heads
+    (3, 924480)
+    >>> image = data.camera()[100:164, 200:264]
+    >>> np.allclose(sl.denoise(image, 0.05, model=prior), sl.denoise(image, 0.05))
+    True
     """
 
     KIND = "prior"
 
     embedding: Floats
-    """(heads, stages, 3 * CELL**2 + 1, features): detail, correction, hint and a constant."""
     analysis: Floats
-    """(stages, layers, 3, 3, features, features), from features to codes."""
     thresholds: Floats
-    """(heads, stages, layers, features)."""
     synthesis: Floats
-    """(stages, layers, 3, 3, features, features), from codes to features."""
     readout: Floats
-    """(heads, stages, features, CELL**2)."""
     history: Array = field(default_factory=lambda: np.zeros(0, [("gain_db", float)]))
-    """For each training batch, the gain over the first estimate."""
     about: dict[str, Any] = field(default_factory=dict)
-    """How it was trained, and on what."""
 
     def __post_init__(self) -> None:
         heads, stages, layers, features = self.thresholds.shape
