@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 
 import pytest
 from docstring_parser import numpydoc
+from sparselens.learn.hierarchy import Layer
 
 API = Path(__file__).parents[2] / "docs" / "api.md"
 NAMES = re.findall(r"^::: (\S+)", API.read_text("utf-8"), re.M)
@@ -46,6 +47,8 @@ def test_the_examples_run(name, tmp_path, monkeypatch):
     # The example of a class may stand for those of its methods.
     assert is_method or any(one.snippet for one in numpydoc.parse(text).examples), "no example"
     monkeypatch.chdir(tmp_path)
+    # The default features take a while to learn, however few the pictures.
+    monkeypatch.setattr("sparselens.apps.classify.pictures.PATHS", [(Layer(8, 4, 16, 2),)])
     examples, report = doctest.DocTestParser().get_doctest(text, {}, name, None, None), []
     failed, _ = doctest.DocTestRunner(verbose=False).run(examples, out=report.append)
     assert not failed, "".join(report)

@@ -85,8 +85,8 @@ def train_classify(
     >>> from skimage import data
     >>> brick, grass = data.brick(), data.grass()
     >>> classes = {"brick": [brick[:64, :192]], "grass": [grass[:64, :192]]}
-    >>> model = sl.train_classify(classes)  # doctest: +SKIP
-    >>> sl.classify([grass[-64:, :192], brick[-64:, :192]], model).tolist()  # doctest: +SKIP
+    >>> model = sl.train_classify(classes)
+    >>> sl.classify([grass[-64:, :192], brick[-64:, :192]], model).tolist()
     ['grass', 'brick']
     """
     method, threads = check_method(method, METHODS), thread_count(n_threads)
