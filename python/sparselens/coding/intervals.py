@@ -53,8 +53,7 @@ def quantise(
     if (bits is None) == (edges is None):
         raise ValueError("give exactly one of bits and edges")
     if bits is not None:
-        if not 1 <= as_count(bits, "bits") <= _MOST_BITS:
-            raise ValueError(f"bits must be from 1 to {_MOST_BITS}; got {bits}")
+        as_count(bits, "bits", 1, _MOST_BITS)
         if limit is None:
             limit = max(float(array.max(initial=0)), -float(array.min(initial=0))) or 1.0
         if not 0 < limit < np.inf:

@@ -42,21 +42,15 @@ class _Stored:
     """A Zarr array that each task opens again. One that a worker cannot see would read as zeros."""
 
     def __init__(self, source: Any, name: str) -> None:
-        self.name, self.place = (
-            name,
-            source.store_path if isinstance(source, zarr.Array) else fspath(source),
-        )
+        self.name = name
+        self.place = source.store_path if isinstance(source, zarr.Array) else fspath(source)
         array = self._opened()
         if isinstance(array.store, LocalStore):
             self.place = StorePath(
                 LocalStore(array.store.root.resolve(), read_only=True), array.path
             )
-        self.shape, self.ndim, self.dtype, self.chunks = (
-            array.shape,
-            array.ndim,
-            array.dtype,
-            array.chunks,
-        )
+        self.shape, self.ndim = array.shape, array.ndim
+        self.dtype, self.chunks = array.dtype, array.chunks
 
     def __getitem__(self, window: Any) -> Any:
         return self._opened()[window]

@@ -97,13 +97,8 @@ def iter_patches(
     values = as_real(image, "image")
     grid, features = _grid(values.shape, size, stride)
     values, threads = np.require(values, float_type(values), ["C", "A"]), thread_count(n_threads)
-    step = (
-        -(-_VALUES_AT_ONCE // features)
-        if batch_size is None
-        else as_count(batch_size, "batch_size")
-    )
-    if step < 1:
-        raise ValueError("batch_size must be at least 1; got 0")
+    usual = -(-_VALUES_AT_ONCE // features)
+    step = usual if batch_size is None else as_count(batch_size, "batch_size", 1)
     starts = range(0, grid.count, step)
     return (grid.extract(values, first, min(step, grid.count - first), threads) for first in starts)
 

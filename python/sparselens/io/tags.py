@@ -36,12 +36,8 @@ def _tiff_rescaled(tags: dict[str, Any], scale: float) -> dict[str, Any]:
         TIE_POINTS: [scale, scale, 1, 1, 1, 1],
         TRANSFORM: [1 / scale, 1 / scale, 1, 1],
     }
-    moved = [
-        [
-            code,
-            kind,
-            (np.resize(factors[code], len(value)) * value).tolist() if code in factors else value,
-        ]
-        for code, kind, value in tags["map"]
-    ]
+    moved = [list(tag) for tag in tags["map"]]
+    for tag in moved:
+        if tag[0] in factors:
+            tag[2] = (np.resize(factors[tag[0]], len(tag[2])) * tag[2]).tolist()
     return tags | {"map": moved}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from sparselens import _native
-from sparselens._arrays import Array, Floats, as_rows
+from sparselens._arrays import Array, Floats, as_count, as_rows
 from sparselens._model import Model
 
 _STATE = ("atoms", "code_gram", "code_signal", "idle")
@@ -119,6 +119,4 @@ def steps_of(method: str, defaults: Mapping[str, int], n_iter: int | None) -> in
     """The length of a run of one of the methods that have models."""
     if method not in defaults:
         raise ValueError(f"only the methods {' and '.join(defaults)} have models; got {method!r}")
-    if n_iter is not None and n_iter < 1:
-        raise ValueError(f"n_iter must be at least 1; got {n_iter}")
-    return n_iter or defaults[method]
+    return defaults[method] if n_iter is None else as_count(n_iter, "n_iter", 1)

@@ -156,11 +156,8 @@ def _instrument(drawn: Camera, calibration: Calibration | None) -> Instrument:
             saved, drawn=drawn, camera=replace(saved.camera, samples_per_lenslet=samples)
         )
     elif saved:
-        note(
-            CaptureWarning(
-                "the calibration was fitted to another camera file, so it is fitted again"
-            )
-        )
+        message = "the calibration was fitted to another camera file, so it is fitted again"
+        note(CaptureWarning(message))
         saved = None
     if calibration is None or calibration.is_rectified:
         # A sample without detail has left nothing to keep.

@@ -199,10 +199,8 @@ class _Picture:
 def _say_where_the_light_is(camera: Camera, span: tuple[float, float]) -> None:
     per_blur = 1 / camera.blur_of(1.0)
     step = float(f"{0.5 * per_blur:.1g}")
-    first, last = (
-        step * np.floor(span[0] * per_blur / step),
-        step * np.ceil(span[1] * per_blur / step),
-    )
+    first = step * np.floor(span[0] * per_blur / step)
+    last = step * np.ceil(span[1] * per_blur / step)
     message = (
         f"the light comes from depths of about {first:g} to {last:g} µm, and this is one picture "
         f"of them all. For a volume, give --depths={first:g}:{last:g}:{step:g}"

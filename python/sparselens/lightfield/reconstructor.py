@@ -1,6 +1,6 @@
 """`reconstruct`: a picture, a volume or a cube, from a rectified sensor image or a raw frame."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Floats, as_count, as_image, check_method, check_result
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
-from sparselens.inverse.protocols import Prior
 from sparselens.io.models import ModelSource
 from sparselens.io.priors import load_prior
 from sparselens.lightfield.calibrate import with_fit
@@ -22,7 +21,7 @@ from sparselens.lightfield.cameras import (
 )
 from sparselens.lightfield.cube import recover_cube
 from sparselens.lightfield.flat.in_focus import InFocus
-from sparselens.lightfield.flat.methods import Method, choose_method
+from sparselens.lightfield.flat.methods import choose_method
 from sparselens.lightfield.grid import calibration_of
 from sparselens.lightfield.instrument import Instrument, Result, instrument_of
 from sparselens.lightfield.picture import recover_picture
@@ -142,7 +141,7 @@ def reconstruct(
     return job(sensor, progress).values
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reconstructor:
     """The options of `reconstruct`, checked once. Call it on each frame."""
 
@@ -154,8 +153,6 @@ class Reconstructor:
     snr: float | None = None
     iterations: int | None = None
     n_threads: int | None = None
-    _method: Method = field(init=False)
-    _prior: Prior = field(init=False)
 
     def __post_init__(self) -> None:
         if self.iterations is not None and self.depths is None:
@@ -163,16 +160,13 @@ class Reconstructor:
         if self.iterations is not None:
             as_count(self.iterations, "iterations", 1)
         if not self.layers:
-            method = choose_method(self.method, self.model, response_of(self._optics))
-            object.__setattr__(self, "_method", method)
+            self._method = choose_method(self.method, self.model, response_of(self._optics))
             return
         kind = "cube" if self.depths is None else "volume"
         if self.snr is not None:
             raise ValueError(f"snr is for a flat picture; a {kind} measures its own noise")
         check_method(self.method, VOLUME_METHODS[: 1 if self.depths is None else 2])
-        object.__setattr__(
-            self, "_prior", load_prior(None, self.model, thread_count(self.n_threads))
-        )
+        self._prior = load_prior(None, self.model, thread_count(self.n_threads))
 
     @property
     def instrument(self) -> Instrument:
@@ -202,11 +196,11 @@ class Reconstructor:
 
         None if the frame has no detail to tell by.
         """
-        if isinstance(self._optics, Response) or (
-            self.instrument.saved and self.instrument.saved.scene
-        ):
+        if isinstance(self._optics, Response):
             return self
         instrument, frame = self.instrument, as_image(sensor, "sensor")
+        if instrument.saved and instrument.saved.scene:
+            return self
         if not instrument.shows_detail(frame):
             return None
         threads, fit = thread_count(self.n_threads), None

@@ -57,10 +57,8 @@ class SparsePsf:
 def cached_psf(camera: Camera, layer: Layer, samples: int, views: int) -> SparsePsf:
     """For `samples` voxels and `views` bins of pixels across a lenslet, from the cache."""
     optics = replace(camera, samples_per_lenslet=1)
-    key, points = (
-        f"{optics.to_dict()} {layer} {samples} {views}",
-        points_for(camera, layer, _POINTS),
-    )
+    key = f"{optics.to_dict()} {layer} {samples} {views}"
+    points = points_for(camera, layer, _POINTS)
     return cached_as(SparsePsf, key, lambda: compute_psf(camera, layer, samples, views, points))
 
 

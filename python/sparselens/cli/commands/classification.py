@@ -12,6 +12,7 @@ import sparselens as sl
 from sparselens.cli.options import Seed, Variable
 from sparselens.cli.runner.batch import Batch, over_files
 from sparselens.cli.runner.folders import input_files, plot_beside, protect
+from sparselens.cli.runner.loop import Loop
 from sparselens.cli.runner.training import Training, trains
 
 
@@ -47,9 +48,9 @@ def classify(
         table.writerow(map(_as_text, [str(task.source), label]))
 
     if output is None:
-        return batch.show_each(files, Task, label_picture, show)
+        return Loop(files, Task).run(label_picture, batch.cluster, show)
     protect([output], *files, model)
-    batch.write_each(files, lambda file: Task(file, output), label_pixels)
+    batch.write_each(Loop(files, lambda file: Task(file, output)), label_pixels)
 
 
 @trains

@@ -10,6 +10,7 @@ import sparselens as sl
 from sparselens.cli.options import Image, Output, Variable
 from sparselens.cli.runner.batch import Batch, over_files, over_pictures
 from sparselens.cli.runner.folders import outputs_for, write_like
+from sparselens.cli.runner.loop import Loop
 
 _SUFFIX = ".splz"
 
@@ -44,7 +45,7 @@ def compress(
         with writing(task.target) as compressed:
             compressed.write(data)
 
-    batch.write_each(list(targets), lambda file: Task(file, targets[file]), job)
+    batch.write_each(Loop(list(targets), lambda file: Task(file, targets[file])), job)
 
 
 @over_pictures
@@ -67,9 +68,8 @@ def decompress(
     def task_of(file: Path) -> Task:
         check_writable(target := targets[file])
         # In a folder, a picture that a PNG cannot hold becomes a TIFF.
-        return Task(
-            file, target, extra=target.with_suffix(".tif") if chosen != batch.extension else None
-        )
+        tiff = target.with_suffix(".tif") if chosen != batch.extension else None
+        return Task(file, target, extra=tiff)
 
     def job(task: Task, progress: Any) -> None:
         image, like = decompress_picture(task.source.read_bytes(), n_threads=threads)
@@ -77,4 +77,4 @@ def decompress(
         fits = is_plain and image.shape[2:] in ((), (3,))
         write_like(task.target if fits else task.extra or task.target, image, like)
 
-    batch.write_each(list(targets), task_of, job)
+    batch.write_each(Loop(list(targets), task_of), job)

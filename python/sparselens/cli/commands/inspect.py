@@ -13,6 +13,7 @@ from sparselens.cli.commands.captures import Depths, read_range
 from sparselens.cli.options import CameraFile, MatrixFile, Variable, Wavelengths, read_optics
 from sparselens.cli.runner.batch import Batch, over_files
 from sparselens.cli.runner.folders import protect
+from sparselens.cli.runner.loop import Loop
 
 Output = Annotated[Path, Option("--output", "-o", help="The picture to write.")]
 show = Typer(
@@ -45,7 +46,7 @@ def compare(
     wavelengths: Wavelengths = None,
 ) -> None:
     """Print the PSNR, SSIM and spectral angle of a picture against its reference."""
-    from sparselens.io.images import images_in, partner_of
+    from sparselens.io.images import files_in, images_in, partner_of
     from sparselens.io.settings import wavelengths_from, with_wavelengths
     from sparselens.io.tasks import Task
 
@@ -85,7 +86,7 @@ def compare(
             lines += [] if score.sam is None else [f"SAM {score.sam:.3f} degrees"]
             print(f"{task.source}: {', '.join(lines)}" if image.is_dir() else "\n".join(lines))
 
-    batch.show_each(images_in(image) if image.is_dir() else [image], task_of, job, show)
+    Loop(files_in([image]), task_of).run(job, batch.cluster, show)
 
 
 @show.command()

@@ -132,11 +132,8 @@ def reconstruct(
         result = solver(values, progress)
         if (fit := result.fit) and (grid or not fit.is_as_drawn):
             table = "" if known and fit.camera == known.camera else f"{describe(fit)}\n"
-            note(
-                UserWarning(
-                    f"{table}Unexplained in the frame, noise included: {result.unexplained:.2%}"
-                )
-            )
+            left = f"Unexplained in the frame, noise included: {result.unexplained:.2%}"
+            note(UserWarning(table + left))
         if planes is not None:
             voxel = step_of(planes), solver.instrument.drawn.sample_um
             return write_volume(task.target, result.values, voxel, planes)

@@ -69,7 +69,7 @@ def inpaint(
     def job(task: "Task", progress: Any) -> None:
         observed = _read_plain(task.partner, "mask") if task.partner else shared
         improve = partial(sl.inpaint, mask=observed, sigma=sigma, **options)
-        improve_file(improve, variable, task, progress)
+        improve_file(improve, variable, True, task, progress)
 
     batch.for_each_image(image, job, partners=masks)
 

@@ -1,6 +1,6 @@
 """Run a job on one file or on each file of a folder, here or on a cluster."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,14 +12,15 @@ from typer import Option
 from sparselens._notes import Progress
 from sparselens.cli.options import Format, Threads, with_options
 from sparselens.cli.runner.folders import outputs_for, write_like
-from sparselens.cli.runner.loop import Failures, run_each
+from sparselens.cli.runner.loop import Loop
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
     from sparselens.distributed.cluster import Cluster
     from sparselens.io.tasks import Job, Task
 
-TaskOf = Callable[[Path], "Task"]
+
+Improve = Callable[..., "Floats"]
 
 
 @dataclass
@@ -70,14 +71,10 @@ class Batch:
     threads: int | None
     cluster: "Cluster | None"
 
-    def improve_each(
-        self, source: Path, improve: Callable[..., "Floats"], keeps_units: bool = True
-    ) -> None:
+    def improve_each(self, source: Path, improve: Improve, keeps_units: bool = True) -> None:
         """Apply `improve_file` to each picture."""
-        variable = self.options["variable"]
-        self.for_each_image(
-            source, partial(improve_file, improve, variable, keeps_units=keeps_units)
-        )
+        job = partial(improve_file, improve, self.options["variable"], keeps_units)
+        self.for_each_image(source, job)
 
     def for_each_image(
         self,
@@ -101,39 +98,22 @@ class Batch:
             check_writable(target)
 
         def task_of(file: Path) -> Task:
-            return Task(
-                file, targets[file], partner_of(file, partners) if partners else None, extra
-            )
+            partner = partner_of(file, partners) if partners else None
+            return Task(file, targets[file], partner, extra)
 
-        self.write_each(list(targets), task_of, job)
+        self.write_each(Loop(list(targets), task_of), job)
 
-    def write_each(self, files: Sequence[Path], task_of: TaskOf, job: "Job") -> None:
+    def write_each(self, loop: Loop, job: "Job") -> None:
         """Run a job that writes files. A folder that was stopped goes on where it was."""
         from sparselens.cli.runner.journal import Journal
 
-        if len(files) == 1:
-            return self.show_each(files, task_of, job, lambda task, result: None)
+        if loop.total == 1:
+            return loop.run(job, self.cluster, lambda task, result: None)
         settings = repr([self.command, self.extension, sorted(self.options.items())])
         journal = Journal(self.options["output"], settings, filter(Path.is_file, self._paths()))
-        with Failures() as failures:
-            tasks = journal.pending(_tasks(files, task_of, failures))
-            run_each(
-                job, tasks, len(files), self.cluster, failures, lambda task, _: journal.add(task)
-            )
+        loop.tasks = journal.pending(loop.tasks)
+        loop.run(job, self.cluster, lambda task, result: journal.add(task))
         journal.discard()
-
-    def show_each(
-        self,
-        files: Sequence[Path],
-        task_of: TaskOf,
-        job: "Job",
-        show: Callable[["Task", Any], None],
-    ) -> None:
-        """Run a job, and give `show` each task and its result, in order."""
-        with Failures() as failures:
-            run_each(
-                job, _tasks(files, task_of, failures), len(files), self.cluster, failures, show
-            )
 
     def _paths(self) -> list[Path]:
         """The files and folders that the command reads."""
@@ -142,11 +122,11 @@ class Batch:
 
 
 def improve_file(
-    improve: Callable[..., "Floats"],
+    improve: Improve,
     variable: str | None,
+    keeps_units: bool,
     task: "Task",
     progress: Progress | None,
-    keeps_units: bool = True,
 ) -> None:
     """Write ``improve(values, progress=progress)`` of a picture, keeping what else it had."""
     from sparselens.io.images import read_picture, values_of
@@ -155,11 +135,3 @@ def improve_file(
     result = improve(values_of(picture, task.source), progress=progress)
     like = picture.for_grid(len(result) / len(picture.stored))
     write_like(task.target, result, like if keeps_units else like.for_display())
-
-
-def _tasks(files: Sequence[Path], task_of: TaskOf, failures: Failures) -> list["Task"]:
-    tasks = []
-    for file in files:
-        with failures.of(file):
-            tasks.append(task_of(file))
-    return tasks

@@ -2,11 +2,11 @@
 
 import errno
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from typer import Exit
 
@@ -19,20 +19,42 @@ if TYPE_CHECKING:
     from sparselens.io.tasks import Job, Task
 
 
-class Failures(list[tuple[BaseException, Path]]):
-    """Collects the files that fail. At the end of its block, it names each and fails too."""
+class Loop:
+    """The task of each file. After its run it names each file that failed, and fails too."""
 
-    def __enter__(self) -> "Failures":
-        return self
+    def __init__(self, files: Sequence[Path], task_of: Callable[[Path], "Task"]) -> None:
+        self.total = len(files)
+        self.tasks: list[Task] = []
+        self._failures: list[tuple[BaseException, Path]] = []
+        for file in files:
+            with self._going_on(file):
+                self.tasks.append(task_of(file))
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        for failure in self:
-            report(*failure)
-        if self and kind is None:
+    def run(self, job: "Job", cluster: "Cluster | None", finish: Callable[..., None]) -> None:
+        """Give `finish` each task that succeeds and its result, in order."""
+        tasks, total = self.tasks, self.total
+        with ExitStack() as stack:
+            stack.callback(self._report)
+            count_files = stack.enter_context(showing_progress("Files"))
+            count_parts = stack.enter_context(showing_progress("Working", total == 1))
+            here = (partial(job, task, count_parts) for task in tasks)
+            outcomes = cluster.run_tasks(job, tasks) if cluster else here
+            for done, task in enumerate(tasks, total - len(tasks)):
+                count_files(done, total)
+                outcome, failed = next(outcomes), len(self._failures)
+                with self._going_on(task.source), collecting_notes() as notes:
+                    result = outcome()
+                if len(self._failures) == failed:
+                    for warning in notes:
+                        subject = f"{task.source}: " if total > 1 else ""
+                        print(f"note: {subject}{warning}", file=sys.stderr)
+                    finish(task, result)
+            count_files(total, total)
+        if self._failures:
             raise Exit(1)
 
     @contextmanager
-    def of(self, file: Path) -> Iterator[None]:
+    def _going_on(self, file: Path) -> Iterator[None]:
         try:
             yield
         except Failure as error:
@@ -40,32 +62,8 @@ class Failures(list[tuple[BaseException, Path]]):
             if is_full or isinstance(error, ConnectionError):
                 # Every other file would fail in the same way.
                 raise
-            self.append((error.with_traceback(None), file))
+            self._failures.append((error.with_traceback(None), file))
 
-
-def run_each(
-    job: "Job",
-    tasks: list["Task"],
-    total: int,
-    cluster: "Cluster | None",
-    failures: Failures,
-    finish: Callable[["Task", Any], None],
-) -> None:
-    """Give `finish` each task that succeeds, with its result. `total` counts skipped files too."""
-    with showing_progress("Files") as count_files, showing_progress("Working", total == 1) as count:
-        outcomes = (
-            cluster.run_tasks(job, tasks)
-            if cluster
-            else (partial(job, task, count) for task in tasks)
-        )
-        for done, task in enumerate(tasks, total - len(tasks)):
-            count_files(done, total)
-            outcome, results = next(outcomes), []
-            with failures.of(task.source), collecting_notes() as notes:
-                results.append(outcome())
-            for result in results:
-                for warning in notes:
-                    subject = f"{task.source}: " if total > 1 else ""
-                    print(f"note: {subject}{warning}", file=sys.stderr)
-                finish(task, result)
-        count_files(total, total)
+    def _report(self) -> None:
+        for failure in self._failures:
+            report(*failure)

@@ -46,13 +46,13 @@ class InFocus:
         self.is_biased = self._first[1].bias > _UNBIASED
 
     @cached_property
-    def _first_estimate(self) -> Estimate:
+    def _start(self) -> Estimate:
         """Its filters may take seconds to design, and a biased response needs none to be judged."""
         return self._estimate(*self._first, self.is_lit_outside)
 
     @cached_property
     def _misfit(self) -> float:
-        return self._first_estimate.misfit()
+        return self._start.misfit()
 
     @property
     def level(self) -> int:
@@ -83,18 +83,14 @@ class InFocus:
     @property
     def has_lattice(self) -> bool:
         """A wrong white superpixel can be explained in full, by a pattern in the picture."""
-        return self._first_estimate.lattice() > _LATTICE
+        return self._start.lattice() > _LATTICE
 
     def finish(self, *, is_doubtful: bool) -> Floats:
         """The picture, (height, width, channels). It is softer if the response is doubtful."""
         planes = []
         for number in range(self.sensor.shape[2]):
             plane, levels = self._measure(number) if number else self._first
-            estimate = (
-                self._estimate(plane, levels, self.is_lit_outside)
-                if number
-                else self._first_estimate
-            )
+            estimate = self._estimate(plane, levels, self.is_lit_outside) if number else self._start
             if is_doubtful or self.is_real:
                 honest = _honest(levels, estimate.misfit() if number else self._misfit)
                 if honest != levels:

@@ -104,10 +104,8 @@ class Views:
         """With only `count` views across."""
 
         def pool(values: Floats) -> Floats:
-            return (
-                np.moveaxis(binned(np.moveaxis(values, 0, 2), count), 2, 0)
-                * (count / self.count) ** 2
-            )
+            sums = np.moveaxis(binned(np.moveaxis(values, 0, 2), count), 2, 0)
+            return sums * (count / self.count) ** 2
 
         values, white, areas = map(pool, (self.values, self.white, self.areas))
         return replace(self, values=values, valid=np.ones_like(values), white=white, areas=areas)

@@ -159,10 +159,8 @@ class _Volume:
 
     def _lay_out(self, layout: Layout) -> None:
         """The same problem and estimate, without its last layers or with more samples."""
-        old, self.system = (
-            self.system,
-            LightFieldSystem(layout, self.system.grid, self.system.threads),
-        )
+        old = self.system
+        self.system = LightFieldSystem(layout, old.grid, old.threads)
         # The margins wrap around, so a narrower one loses its middle.
         rows, columns = (
             np.r_[: (n + size) // 2, (n + size) // 2 - size : 0]
