@@ -33,7 +33,9 @@ pixel_um = 3
 
 @pytest.fixture(scope="session", autouse=True)
 def cache_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cache")
+    """The processes that run tests side by side share it, so each camera is prepared once."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARSELENS_CACHE", str(folder))
         yield folder

@@ -391,13 +391,10 @@ def require_shapes(
 ) -> None:
     """Of the whole input. The kernels see only a part at a time, so could not name its shape."""
     if signals[1] != prepared.shape[1]:
-        other, shape, part = "dictionary", prepared.shape, "column"
-        if prepared._sensing_shape:
-            other, shape, part = "sensing", prepared._sensing_shape, "row"
-        raise ValueError(
-            f"{name} has shape {signals} and {other} has shape {shape}: "
-            f"each row of {name} must hold one value for each {part} of {other}"
-        )
+        other = f"dictionary has shape {prepared.shape}, but they need the same number of columns"
+        if sensing := prepared._sensing_shape:
+            other = f"sensing has shape {sensing}, but a signal needs one value per row of sensing"
+        raise ValueError(f"{name} has shape {signals} and {other}: signals and atoms are rows")
     if mask not in (None, signals, signals[1:], (1, signals[1])):
         raise ValueError(f"mask has shape {mask} but signals has shape {signals}")
 

@@ -123,11 +123,13 @@ def choose_model(
     the `train` command that makes such models, and `fits` is any further test of one.
     """
     chosen, advice = check_method(method, list(methods)), f"use one from `train {trainer}`"
-    kinds = [kind for kind in methods.values() if kind]
-    if (model := as_model(source, kinds, f"the model is for another job; {advice}")) is None:
+    kinds, refusal = list(filter(None, methods.values())), f"the model is for another job; {advice}"
+    if (model := as_model(source, kinds, refusal)) is None:
         return chosen, None
-    if model.about.get("job", trainer) != trainer or (fits and not fits(model)):
-        raise ValueError(f"the model is for {model.about.get('job', 'another job')}; {advice}")
+    if (job := model.about.get("job", trainer)) != trainer:
+        raise ValueError(f"the model is for {job}, not {trainer}; {advice}")
+    if fits and not fits(model):
+        raise ValueError(refusal)
     fitting = [name for name, kind in methods.items() if kind is type(model)]
     if method not in (None, *fitting):
         raise ValueError(f"the model is for the method {fitting[0]}, not {method}")

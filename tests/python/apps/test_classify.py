@@ -91,7 +91,7 @@ def test_a_pretrained_network_by_name_for_pictures_and_cubes(run, folder):
 def test_without_pytorch_the_message_says_how_to_get_it(run, folder, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("sparselens.cnn")]:
         monkeypatch.delitem(sys.modules, name)
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    monkeypatch.setattr("sparselens._runtime.find_spec", lambda name: None)
     for command in (
         "train classify classes --method cnn",
         "upscale brick.jpg --scale 3 --method srcnn",
