@@ -49,7 +49,7 @@ template <class W> class OmpSolver {
       outside_ = energy_outside(next_);
       sure_ = !is_float || (energy_ >= least_energy && outside_ >= W(2e-3));
       if (!sure_) return false;
-      if (outside_ >= W(1e-6) || is_above_rounding(outside_)) return true;
+      if (!is_chosen(next_) && (outside_ >= W(1e-6) || is_above_rounding(outside_))) return true;
       // Its correlation is only rounding.
       correlations_[next_] = 0;
       next_ = sweep<false>(correlations_.data(), nullptr, 0, 0, 0);
@@ -235,6 +235,11 @@ template <class W> class OmpSolver {
     }
   }
   void find_codes() { back_substitute(projections_.data(), codes_.data()); }
+
+  /// With many features, rounding can make an atom seem to lie outside a span that holds it.
+  bool is_chosen(Index atom) const {
+    return std::find(chosen_.data(), chosen_.data() + size_, atom) != chosen_.data() + size_;
+  }
 
   /// Whether the next atom's energy outside the span is more than the error of its projection.
   bool is_above_rounding(W outside) {

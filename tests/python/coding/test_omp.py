@@ -133,3 +133,16 @@ def test_the_batched_reference_agrees(rng):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sl.omp(Y, EYE, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("option", [{}, {"positive": True}, {"mask": np.arange(1024) % 9 > 0}])
+def test_a_signal_that_is_an_atom_does_not_get_it_twice(rng, dtype, option):
+    # Sums of many equal products round one way, and the signals differ from atoms by rounding.
+    atoms = rng.uniform(0.5, 2, (60, 1)) * rng.choice([-1, 1], (60, 1024))
+    atoms += (rng.random(atoms.shape) < 0.02) * rng.standard_normal(atoms.shape)
+    signals = np.float32(atoms * rng.uniform(0.1, 3, (60, 1))).astype(dtype)
+    codes = sl.omp(signals, atoms.astype(dtype), 4, rule="forward", **option).codes
+    assert np.isin(codes.indices, np.arange(60)).all()
+    assert all(np.all(np.diff(row) > 0) for row in np.split(codes.indices, codes.indptr[1:-1]))
+    assert_allclose(codes @ atoms, signals, atol=1e-4)
