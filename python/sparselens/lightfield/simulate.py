@@ -37,7 +37,7 @@ def simulate(
         it is a volume of shape (n_depths, height, width). A camera with filters takes a cube with
         one band per filter. uint8 values are divided by 255 and uint16 values by 65535.
     camera : Camera, Response or path, optional
-        The camera, its light-field PSF, or a camera file. By default, the reference camera.
+        The camera, its `optics.Response`, or a camera file. By default, the reference camera.
     matrix : array_like, shape (n_pixels, n_samples), optional
         In place of `camera`, the matrix that maps the object samples under one lenslet to the
         sensor pixels behind it. Both are square, and flattened in row-major order.

@@ -132,3 +132,10 @@ def test_bad_input_gets_one_line_and_spares_the_output(run, command, message):
     (line,) = run(f"{command} -o out.png", 1).splitlines()
     assert message in line
     assert Path("out.png").read_text() == "earlier"
+
+
+def test_resuming_keeps_the_credit(run, photo):
+    write_image("a.png", photo[:64, :64])
+    run("train patches a.png --atoms 16 --iterations 2 --credit Me -o m.npz")
+    run("train patches a.png --iterations 3 --resume -o m.npz")
+    assert (sl.load("m.npz").about["credit"], len(sl.load("m.npz").history)) == ("Me", 3)

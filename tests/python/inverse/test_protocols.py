@@ -11,7 +11,7 @@ from scipy import ndimage, sparse
 from sparselens.inverse.noise.models import PhotonNoise, WhiteNoise
 from sparselens.inverse.operators.basic import Blur, Identity, Mask, Reduction
 from sparselens.inverse.operators.mosaic import Mosaic
-from sparselens.inverse.operators.wrapped import Wrapped, dot_test
+from sparselens.inverse.operators.wrapped import Wrapped, as_operator, dot_test
 from sparselens.inverse.protocols import NoiseModel
 from sparselens.inverse.solvers.half_quadratic import FOR_BLUR, half_quadratic
 from sparselens.inverse.solvers.least_squares import data_step
@@ -155,8 +155,25 @@ def test_a_noise_model_makes_the_data_step_trust_quiet_measurements():
     assert fitted[0, 0] == pytest.approx(np.average([1, 5], weights=[1 / 50.5, 1 / 100]), rel=1e-3)
 
 
-def test_an_operator_of_the_wrong_shape_is_refused():
-    with pytest.raises(ValueError, match=r"takes pictures of shape \(4, 4\), not \(4, 5\)"):
-        sl.restore(np.ones((4, 5)), Identity((4, 4)), (4, 5))
-    with pytest.raises(ValueError, match=r"gave shapes \(4, 4\) and \(4, 4\), where \(16,\)"):
-        sl.restore(np.ones(16), Identity((4, 4)), (4, 4))
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"shape": (4, 4)}, r"shape is \(4, 4\), but the picture's is \(4, 5\)"),
+        ({"shape": None}, "shape is None"),
+        ({"forward": lambda image: image[:2]}, r"forward gave shape \(2, 5\)"),
+        ({"adjoint": lambda values: values + 0j}, "adjoint is complex"),
+        ({"adjoint": lambda values: -values}, "fails the dot test"),
+        ({"fit": lambda values, near, weight: np.nan * near}, "fit gave NaN"),
+    ],
+)
+def test_a_faulty_subclass_is_refused(fault, message, rng):
+    operator = Mask(rng.random((4, 5)) < 0.7)
+    vars(operator).update(fault)
+    with pytest.raises(ValueError, match=message):
+        sl.restore(rng.random((4, 5)), operator, (4, 5))
+
+
+def test_a_subclass_keeps_its_hints_to_the_solver():
+    blur = Blur(np.full((3, 3), 1 / 9), SHAPE, 1)
+    checked = as_operator(blur, blur.shape, SHAPE)
+    assert (checked.cg_steps, checked.precondition) == (blur.cg_steps, blur.precondition)

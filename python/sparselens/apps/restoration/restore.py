@@ -54,8 +54,8 @@ def restore(
         methods ``forward(image)`` and ``adjoint(measurements)``. It may also have
         ``fit(measurements, near, weight)``, which returns the x that minimises
         ``||measurements - forward(x)||^2 + weight * ||x - near||^2`` and replaces conjugate
-        gradients in the data step. A camera's `optics.Response` is passed on to `reconstruct`, with
-        `method` and `model`.
+        gradients in the data step. Only a subclass of `Operator` can also give a preconditioner. A
+        camera's `optics.Response` is passed on to `reconstruct`, with `method` and `model`.
     shape : sequence of int
         The shape of the picture: (height, width) or (height, width, channels).
     sigma : float, optional

@@ -51,7 +51,7 @@ def plenoptic(
     from sparselens.io.images import read_array
     from sparselens.lightfield.training import DEFAULT_STEPS
 
-    files, earlier = input_files(images, job.output, camera, matrix), job.earlier()
+    files, earlier = input_files(images, job.output, camera, matrix), job.earlier
     given = {"batch_size": batch_size, "delta": delta, "snr": snr, "p": p}
     given["literal"] = literal or None
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
@@ -80,7 +80,7 @@ def patches(
     """Learn a prior for `denoise`, `inpaint` and `deblur`."""
     from sparselens.apps.restoration.training import DEFAULT_STEPS
 
-    files, start = input_files(images, job.output, init), job.earlier() or init
+    files, start = input_files(images, job.output, init), job.earlier or init
     options = {"method": method, "n_iter": iterations, "n_atoms": atoms, "seed": job.seed}
     total = iterations or DEFAULT_STEPS.get(method)
     job.run_steps(total, sl.train_patches, job.read(files), init=start, **options)
@@ -102,7 +102,7 @@ def filters(
     from sparselens.learn.training import steps_left
 
     pictures = DetailFiles(input_files(images, job.output), size, job.variable)
-    earlier = choose_model(job.earlier(), "filters", {"convolutional": sl.LearnedFilters})[1]
+    earlier = choose_model(job.earlier, "filters", {"convolutional": sl.LearnedFilters})[1]
     seed = earlier.about["seed"] if earlier and job.seed is None else job.seed or 0
     options = {"n_iter": steps_left(iterations, earlier), "init": earlier, "seed": seed}
     job.run_steps(iterations, sl.learn_filters, pictures, count, size, alpha, **options)

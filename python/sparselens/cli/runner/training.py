@@ -3,9 +3,10 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from pathlib import Path
 from time import monotonic
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
@@ -29,14 +30,17 @@ class Training:
     )
     threads: Threads = None
     compact = False
+    earlier = cast(Any, None)
 
     def read(self, files: list[Path]) -> dict[str, "Floats"]:
         return {str(file): sl.io.read_image(file, self.variable) for file in files}
 
+    def credited(self, model: "Model") -> "Model":
+        credit = self.credit or (self.earlier and self.earlier.about.get("credit"))
+        return replace(model, about=model.about | {"credit": credit}) if credit else model
+
     def write(self, model: "Model") -> None:
-        if self.credit:
-            model = replace(model, about=model.about | {"credit": self.credit})
-        sl.save(model, self.output, compact=self.compact)
+        sl.save(self.credited(model), self.output, compact=self.compact)
         print(f"Wrote {self.output}")
 
     def run(self, train: Callable[..., "Model"], *data: Any, **options: Any) -> Any:
@@ -62,6 +66,7 @@ class Resumable(Compactable):
     checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30
     seed: Annotated[int | None, Option(min=0, help="By default 0.")] = None
 
+    @cached_property
     def earlier(self) -> Any:
         """The model to go on from, if any."""
         if self._checkpoint.exists() and not self.resume:
@@ -81,7 +86,7 @@ class Resumable(Compactable):
             nonlocal saved_at
             advance(done, total or 0)
             if monotonic() - saved_at >= self.checkpoint_seconds:
-                sl.save(snapshot(), self._checkpoint)
+                sl.save(self.credited(snapshot()), self._checkpoint)
                 print(f"Iteration {done} of {total}: wrote {self._checkpoint}", file=sys.stderr)
                 saved_at = monotonic()
 

@@ -1,5 +1,6 @@
 """A user's matrix or object as an operator, and the test that every operator must pass."""
 
+from inspect import getattr_static
 from math import prod
 from typing import Any
 
@@ -9,6 +10,7 @@ from sparselens._arrays import Floats, as_real
 from sparselens.inverse.protocols import Operator
 
 _DOT_TOLERANCE = 1e-3
+_HINTS = ("gain", "cg_steps", "precondition")
 
 
 class Wrapped(Operator):
@@ -49,17 +51,14 @@ class Wrapped(Operator):
 
 
 def as_operator(operator: Any, shape: tuple[int, ...], measured: tuple[int, ...]) -> Operator:
-    """Checked, from pictures of `shape` to measurements of the shape `measured`."""
-    linear = operator if isinstance(operator, Operator) else Wrapped(operator, shape, measured)
-    if tuple(linear.shape) != shape:
-        raise ValueError(f"the operator takes pictures of shape {linear.shape}, not {shape}")
-    seen = linear.forward(np.ones(shape, np.float32))
-    if (shapes := (seen.shape, linear.adjoint(seen).shape)) != (measured, shape):
-        raise ValueError(
-            f"the operator's forward and adjoint gave shapes {shapes[0]} and {shapes[1]}, where "
-            f"{measured} and {shape} are needed"
-        )
-    dot_test(linear)
+    """A user's operator, with a check on all that it returns. It gives the shape `measured`."""
+    is_subclass, own = isinstance(operator, Operator), getattr(operator, "shape", None)
+    if is_subclass and not np.array_equal(own, shape):  # type: ignore[arg-type]
+        raise ValueError(f"the operator's shape is {own}, but the picture's is {shape}")
+    dot_test(linear := Wrapped(operator, shape, measured))
+    for name in _HINTS if is_subclass else ():
+        if getattr_static(operator, name) is not getattr_static(Operator, name):
+            setattr(linear, name, getattr(operator, name))
     return linear
 
 
