@@ -25,7 +25,7 @@ endif()
 add_compile_options(-Wall -Wextra -Wpedantic -fopenmp-simd -fno-math-errno
   $<$<BOOL:${SPARSELENS_WERROR}>:-Werror>)
 if(SPARSELENS_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_compile_options(-O0 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
