@@ -35,6 +35,13 @@ MatrixFile = Annotated[
 Wavelengths = Annotated[
     str | None, Option(help="Of the bands: FROM:TO, a list with commas, or a file of numbers.")
 ]
+Channels = Annotated[
+    str | None,
+    Option(help="colour, spectral or independent: whether to mix them. By default the file says."),
+]
+Peak = Annotated[
+    float | None, Option(help="The value of white, in the file's units. By default it is found.")
+]
 Scale = Annotated[int, Option(help="How many times the pixels, each way.")]
 Seed = Annotated[int, Option(min=0, help="One seed gives one result.")]
 Threads = Annotated[

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import (
-    MOST_COLOURS,
     Array,
     Floats,
     as_real,
@@ -70,7 +69,7 @@ def _spans(extent: int, side: int, margin: int, scale: int) -> list[tuple[slice,
 
 
 class TiledImage:
-    """Masked values, and NaN in a cube, are no-data: filled for the job, and NaN in its result.
+    """Masked values and NaN are no-data: filled for the job, and NaN in its result.
 
     `ignored` marks values that may be anything, and that the result fills.
     """
@@ -84,7 +83,7 @@ class TiledImage:
         self.shape, self.top = self.stored.shape, full_scale_of(given.dtype)
 
         self.no_data = np.atleast_3d(masked) if masked.any() else None
-        if self.shape[2] > MOST_COLOURS and np.isnan(self.stored.min()):
+        if np.isnan(self.stored.min()):
             self.no_data = np.isnan(self.stored) | (False if self.no_data is None else self.no_data)
         missing = self.no_data
         if ignored is not None and missing is not None:
@@ -105,6 +104,12 @@ class TiledImage:
     def sample(self) -> Floats:
         step = 1 + int(np.sqrt(self.stored.size / 2**18))
         return self[slice(None, None, step), slice(None, None, step)]
+
+    def for_noise(self) -> Array:
+        """With no-data as if clipped, so that its smooth fill is not taken for quiet parts."""
+        if self.no_data is None:
+            return self.stored
+        return np.where(self.no_data, self.stored.min(), self.stored)
 
     def check_sigma(self, sigma: float | None) -> None:
         check_sigma(sigma)

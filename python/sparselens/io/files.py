@@ -16,22 +16,37 @@ class Refused(ValueError):
     """A file that was understood, and is not acceptable."""
 
 
+class _Named(ValueError):
+    """Its message has the file's name."""
+
+
 @contextmanager
 def reading(path: FilePath, kind: str) -> Iterator[BinaryIO]:
-    """Open a file, and turn whatever its decoder raises into a ValueError that names it."""
+    with opening(path) as file, naming(path, kind):
+        yield file
+
+
+@contextmanager
+def opening(path: FilePath) -> Iterator[BinaryIO]:
     with open(path, "rb") as file:
         if not file.peek(1):
             raise ValueError(f"{path}: the file is empty")
-        try:
-            yield file
-        except MemoryError:
-            raise
-        except Refused as error:
-            raise ValueError(f"{path}: {error}") from None
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno == errno.ENOMEM:
-                raise MemoryError(f"to map {path}") from None
-            raise ValueError(f"{path}: truncated, damaged or not {kind} ({error})") from error
+        yield file
+
+
+@contextmanager
+def naming(path: FilePath, kind: str) -> Iterator[None]:
+    """Turn whatever a file's decoder raises into a ValueError that names the file."""
+    try:
+        yield
+    except (MemoryError, _Named):
+        raise
+    except Refused as error:
+        raise _Named(f"{path}: {error}") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOMEM:
+            raise MemoryError(f"to map {path}") from None
+        raise _Named(f"{path}: truncated, damaged or not {kind} ({error})") from error
 
 
 @contextmanager

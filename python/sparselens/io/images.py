@@ -1,30 +1,19 @@
-"""Pictures, cubes and matrices. An extension picks the format, and floats have full scale 1."""
+"""Read pictures, cubes and stacks, and find their files. An extension picks the format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
-from math import prod
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from sparselens._arrays import (
-    Array,
-    Floats,
-    as_real,
-    full_scale_for,
-    full_scale_of,
-    require_image,
-    row_bands,
-)
-from sparselens.imageops.resampling import resized
-from sparselens.io.files import FilePath, Refused, reading
+from sparselens._arrays import Array, Floats, as_count, as_real
+from sparselens.io.files import FilePath, Refused, naming, opening
 from sparselens.io.formats import envi
-from sparselens.io.picture import Picture as Picture
-from sparselens.io.picture import Rows
+from sparselens.io.picture import Picture, as_picture
+from sparselens.io.stacks import frames_of
 
 _FORMATS = {
     ".png": "png",
@@ -38,12 +27,12 @@ _FORMATS = {
     ".bmp": "jpeg",
 }
 _READ_ONLY = ".bmp"
-_FOR_VIEWING = ("png", "jpeg")
-_WITH_ALPHA = ("png", "tiff")
 
 
-def read_picture(path: FilePath, variable: str | None = None) -> Picture:
-    """Read a picture or a cube in its stored type, with its alpha, wavelengths and tags.
+def read_picture(
+    path: FilePath, variable: str | None = None, *, series: int | None = None
+) -> Picture:
+    """Read a picture, a cube or a stack in its stored type, with its axes, units and metadata.
 
     Parameters
     ----------
@@ -53,17 +42,20 @@ def read_picture(path: FilePath, variable: str | None = None) -> Picture:
     variable : str, optional
         The name of the array to read from a MAT file. By default, the file's only 3-D array or, if
         it has none, its only matrix.
+    series : int, optional
+        Which series to read, counted from 0, of a TIFF that has several. `read_series` reads all.
 
     Returns
     -------
     Picture
-        The stored values and their metadata. Its ``values()`` gives floats, and `write_image` takes
-        it as `like` to keep the metadata.
+        The stored values and their metadata. Its ``values()`` gives floats, the imaging jobs take
+        it as it is, and `write_image` takes it as `like` to keep the metadata.
 
     Raises
     ------
     ValueError
-        If the format is unknown, or if the file is damaged or too large.
+        If the format is unknown, if the file is damaged, incomplete or too large, or if it has
+        several series and none is chosen.
     OSError
         If the file cannot be opened.
 
@@ -77,14 +69,77 @@ def read_picture(path: FilePath, variable: str | None = None) -> Picture:
     >>> picture.shape, picture.stored[0, 0].tolist(), np.unique(picture.alpha).tolist()
     ((4, 6, 3), [255, 0, 0], [128])
     """
+    with open_series(path, variable) as found, naming(path, "a picture"):
+        if series is not None:
+            return found[as_count(series, "series", 0, len(found) - 1 or None)].loaded()
+        if len(found := joined(found)) > 1:
+            raise Refused(f"it has {len(found)} series; choose one with series=, or use read_series")
+        return found[0].loaded()
+
+
+def read_series(path: FilePath, variable: str | None = None) -> list[Picture]:
+    """Read every series of a file, such as the stage positions of an OME-TIFF.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file that `read_picture` can read. Only a TIFF can have more than one series.
+    variable : str, optional
+        The name of the array to read from a MAT file.
+
+    Returns
+    -------
+    list of Picture
+        In the file's order. `write_image` takes the list as `like`, with a list of results.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import tifffile
+    >>> from sparselens.io import read_series, write_image
+    >>> with tifffile.TiffWriter("wells.ome.tif") as file:
+    ...     for side in (8, 6):
+    ...         _ = file.write(np.ones((5, side, side), np.uint16), metadata={"axes": "TYX"})
+    >>> wells = read_series("wells.ome.tif")
+    >>> [(well.axes, well.shape) for well in wells]
+    [('YXT', (8, 8, 5)), ('YXT', (6, 6, 5))]
+    >>> write_image("copy.ome.tif", [well.values() for well in wells], like=wells)
+    """
+    with open_series(path, variable) as found, naming(path, "a picture"):
+        return [picture.loaded() for picture in found]
+
+
+@contextmanager
+def open_series(path: FilePath, variable: str | None = None) -> Iterator[list[Picture]]:
+    """Within this, a stack stays in its file, and only the frames asked for are read."""
     Path(path).stat()
     name = _format_of(path)
     if name is None and len(envi.existing_pair(Path(path))) < 2:
         raise ValueError(f"{path}: cannot read this format; use one of {', '.join(_FORMATS)}")
-    with reading(path, f"a {Path(path).suffix.lower()} file") as file:
-        picture: Picture = _module(name or "envi").read(Path(path), file, variable)
-    as_real(picture.stored, str(path))
-    return picture
+    with opening(path) as file:
+        with naming(path, f"a {Path(path).suffix.lower()} file"):
+            found: list[Picture] = module_of(name or "envi").read(Path(path), file, variable)
+        for picture in found:
+            as_real(np.empty(0, picture.stored.dtype), str(path))
+        yield found
+
+
+def joined(series: list[Picture]) -> list[Picture]:
+    """Grey pages of one size that were saved one by one, as one stack."""
+    first = series[0]
+    kinds = {(one.shape, one.stored.dtype, "ome" in one.tags) for one in series}
+    if len(series) == 1 or kinds != {(first.shape[:2], first.stored.dtype, False)}:
+        return series
+    stored = np.stack([one.stored for one in series], axis=2)
+    return [replace(first, stored=stored, alpha=None, axes="YXI", layout="IYX")]
+
+
+def read_frames(path: FilePath, variable: str | None = None) -> Iterator[tuple[str, Picture]]:
+    """Each frame of each series, with a name that tells it from the others."""
+    with open_series(path, variable) as found:
+        for number, picture in enumerate(found):
+            name = f"{path} [series {number}]" if len(found) > 1 else str(path)
+            yield from frames_of(as_picture(picture, name), name)
 
 
 def read_image(path: FilePath, variable: str | None = None) -> Floats:
@@ -101,16 +156,16 @@ def read_image(path: FilePath, variable: str | None = None) -> Floats:
 
     Returns
     -------
-    ndarray, shape (height, width) or (height, width, channels)
-        The values. uint8 and uint16 are scaled to between 0 and 1, or to the full scale that a PNG
+    ndarray, shape (height, width, ...)
+        The values, with any time, depth and channels after height and width, in that order. uint8 and uint16 are scaled to between 0 and 1, or to the full scale that a PNG
         from `write_image` records; other types keep their values. It is float32, unless the stored
         type needs float64. If the file declares a no-data value, it is a masked array.
 
     Raises
     ------
     ValueError
-        If the format is unknown, if the file is damaged or too large, or if its array is not 2-D or
-        3-D.
+        If the format is unknown, if the file is damaged, incomplete or too large, if it has several
+        series, or if its array has more than three axes and does not name them.
     OSError
         If the file cannot be opened.
 
@@ -131,120 +186,16 @@ def read_array(path: FilePath) -> Array:
     return np.asarray(read_picture(path).stored)
 
 
+def read_labels(path: FilePath) -> Array:
+    """Whole numbers, and 0 for no-data. A palette only says how to show them."""
+    picture = read_picture(path)
+    return np.ma.filled(picture.masked(), 0) if picture.indices is None else np.asarray(picture.indices)
+
+
 def values_of(picture: Picture, path: FilePath) -> Floats:
-    require_image(picture.stored, str(path))
-    try:
+    as_picture(picture, str(path))
+    with naming(path, "a picture"):
         return picture.values()
-    except Refused as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def write_image(
-    path: FilePath,
-    image: ArrayLike,
-    *,
-    like: Picture | None = None,
-    full_scale: float | None = None,
-) -> None:
-    """Write a picture or a cube, in the format that the file's extension names.
-
-    An existing file is replaced only once the new one has been written in full.
-
-    Parameters
-    ----------
-    path : str or path-like
-        A PNG, JPEG, TIFF, NPY, MAT or ENVI (``.hdr``) file. Missing folders are created.
-    image : array_like, shape (height, width) or (height, width, channels)
-        The values. uint8 values are divided by 255 and uint16 values by 65535 first. Masked values
-        and NaN are written as no-data. PNG and JPEG hold only one or three channels.
-    like : Picture, optional
-        A picture from `read_picture`, whose bit depth, alpha, wavelengths and tags are kept where
-        the format can hold them. Without it, PNG gets 16 bits, JPEG gets 8, and the other formats
-        get unclipped floats. NPY always gets floats.
-    full_scale : float, optional
-        The value that white stands for in a PNG or a JPEG; larger values are clipped. A PNG records
-        it if it is not 1, so that `read_image` restores the values. By default it is that of
-        `like`, or else 1, and is raised to the picture's largest value if that is above 2.
-
-    Raises
-    ------
-    ValueError
-        If the format is unknown, or cannot hold the picture's channels, its missing data or its
-        large negative values.
-
-    Examples
-    --------
-    A 16-bit PNG keeps values above 1, because it records their full scale.
-
-    >>> import numpy as np
-    >>> from sparselens.io import read_image, read_picture, write_image
-    >>> ramp = np.linspace(0, 500, 24).reshape(4, 6)
-    >>> write_image("ramp.png", ramp)
-    >>> picture = read_picture("ramp.png")
-    >>> picture.stored.dtype.name, picture.full_scale
-    ('uint16', 500.0)
-    >>> np.allclose(read_image("ramp.png"), ramp, atol=0.01)
-    True
-    """
-    values = image if isinstance(image, np.ma.MaskedArray) else as_real(image, "image")
-    require_image(values, "image")
-    top = full_scale_of(values.dtype)
-    floats = np.result_type(values.dtype, np.float32)
-    bands = (as_real(values[rows], "image") / floats.type(top) for rows in row_bands(values.shape))
-    if full_scale is None:
-        full_scale = like.full_scale if like else 1.0
-        if (
-            _format_of(path) in _FOR_VIEWING
-            and (peak := full_scale_for(float(np.max(values)) / top)) > 1
-        ):
-            full_scale = max(full_scale, peak)
-            if np.min(values) < -0.2 * peak:
-                raise ValueError(f"{path}: cannot hold values down to {np.min(values):g}; use .tif")
-    like = replace(like or Picture(np.empty(0, np.float32)), full_scale=full_scale)
-    write_rows(path, Rows(values.shape, floats, bands), like)
-
-
-def write_rows(path: FilePath, rows: Rows, like: Picture, *, counts: bool = False) -> None:
-    """Write floats band by band. With `counts` they are in the units of ``like.stored``."""
-    name, channels = check_writable(path), prod(rows.shape[2:])
-    if name in _FOR_VIEWING and channels not in (1, 3):
-        raise ValueError(f"{path}: {channels} channels need .tif, .npy, .hdr or .mat")
-    if counts and name in _FOR_VIEWING and full_scale_of(like.stored.dtype) == 1:
-        return write_image(path, rows.whole(), like=like)
-    dtype = _stored_type(name, like, rows.dtype)
-    gain = 1.0
-    if full_scale_of(dtype) > 1:
-        gain = full_scale_of(dtype) / (
-            full_scale_of(like.stored.dtype) if counts else like.full_scale
-        )
-    no_data = like.no_data if name in ("tiff", "envi") else None
-    if no_data is not None and dtype.kind == "f" and like.stored.dtype.kind != "f":
-        no_data = np.nan
-
-    def stored(bands: Iterable[Floats], gain: float, no_data: float | None) -> Iterable[Array]:
-        return (_convert(band, dtype, gain, no_data, path) for band in bands)
-
-    alpha = None
-    if like.alpha is not None and name in _WITH_ALPHA:
-        opacity: Floats = like.alpha / np.float32(full_scale_of(like.alpha.dtype))
-        if opacity.shape != rows.shape[:2]:
-            opacity = resized(opacity, rows.shape, "BILINEAR")
-        alpha = _convert(opacity, dtype, full_scale_of(dtype), None, path)
-    _module(name).write(
-        Path(path),
-        Rows(rows.shape, dtype, stored(rows.bands, gain, no_data)),
-        replace(like, alpha=alpha, no_data=no_data),
-    )
-
-
-def write_labels(path: FilePath, labels: Array, source: Picture) -> None:
-    """Whole numbers as they are, at the place on the map of the picture that they label."""
-    if check_writable(path) == "jpeg":
-        raise ValueError(f"{path}: JPEG would change the labels; use .png or .tif")
-    like = replace(source.for_bands(None), stored=labels, alpha=None, no_data=None, full_scale=1)
-    write_rows(
-        path, Rows(labels.shape, labels.dtype, [labels.astype(np.float32)]), like, counts=True
-    )
 
 
 def files_in(sources: list[Path]) -> list[Path]:
@@ -266,17 +217,15 @@ def is_picture(path: FilePath) -> bool:
     return _format_of(path) is not None
 
 
-def holds_alpha(path: FilePath) -> bool:
-    return _format_of(path) in _WITH_ALPHA
-
-
 def files_read(path: Path) -> list[Path]:
+    if _format_of(path) == "tiff":
+        return [path, *module_of("tiff").companions(path)]
     return envi.existing_pair(path) if _format_of(path) in ("envi", None) else [path]
 
 
 def files_written(path: Path) -> list[Path]:
     is_envi = path.suffix.lower() in (".hdr", *filter(None, envi.DATA_SUFFIXES))
-    return envi.pair_to_write(path) if is_envi else [path]
+    return envi.files_to_write(path) if is_envi else [path]
 
 
 def images_in(folder: FilePath, suffixes: Iterable[str] = _FORMATS) -> list[Path]:
@@ -300,33 +249,5 @@ def _format_of(path: FilePath) -> str | None:
     return _FORMATS.get(Path(path).suffix.lower())
 
 
-def _module(name: str) -> ModuleType:
+def module_of(name: str) -> ModuleType:
     return import_module(f"sparselens.io.formats.{name}")
-
-
-def _stored_type(name: str, like: Picture, floats: np.dtype[Any]) -> np.dtype[Any]:
-    source = like.stored.dtype.newbyteorder("=")
-    if name in _FOR_VIEWING:
-        return np.dtype(np.uint8 if name == "jpeg" or source == np.uint8 else np.uint16)
-    # Only a PNG can say what its largest value stands for, and MAT has no no-data value but NaN.
-    lacks_no_data = name == "mat" and like.no_data is not None
-    if name == "npy" or like.full_scale != 1 or lacks_no_data or source.kind == "b":
-        return floats
-    return np.promote_types(source, np.float32 if source.kind == "f" else np.uint8)
-
-
-def _convert(
-    values: Floats, dtype: np.dtype[Any], gain: float, no_data: float | None, path: FilePath
-) -> Array:
-    missing = np.isnan(values)
-    if dtype.kind != "f":
-        if no_data is None and missing.any():
-            raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif or .hdr")
-        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-        values = np.clip(np.rint(values * gain), low, high)
-        if no_data is not None:
-            # A real value must not turn into the one that stands for none.
-            values[values == no_data] += 1 if no_data < high else -1
-    if no_data is not None:
-        values = np.where(missing, no_data, values)
-    return np.ascontiguousarray(values, dtype)

@@ -12,7 +12,7 @@ from sparselens.io.files import writing
 from sparselens.io.images import files_read, files_written
 
 Contents = list[dict[str, bytes]]
-"""For each path of a task, the files that it stands for: ENVI has two."""
+"""For each path of a task, the files that it stands for: ENVI and OME-TIFF have several."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +72,12 @@ class Task:
         with ExitStack() as stack:
             for path, files in zip(self.outputs, contents, strict=True):
                 for name, content in files.items():
-                    # An ENVI header that exists here may name its data in another way.
-                    target = files_written(path)[-1] if name.endswith(".img") else None
-                    file = stack.enter_context(writing(target or path.with_name(name)))
-                    file.write(content)
-                    file.flush()
+                    # An ENVI pair that exists here may have other names, and a second header.
+                    *headers, data = files_written(path)
+                    for target in headers if name.lower().endswith(".hdr") else [data]:
+                        file = stack.enter_context(writing(target))
+                        file.write(content)
+                        file.flush()
 
 
 Job = Callable[[Task, Progress | None], Any]

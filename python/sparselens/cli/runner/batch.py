@@ -11,8 +11,9 @@ from typer import Option
 
 from sparselens._notes import Progress
 from sparselens.cli.options import Format, Threads, with_options
-from sparselens.cli.runner.folders import outputs_for, write_like
+from sparselens.cli.runner.folders import outputs_for
 from sparselens.cli.runner.loop import Loop
+from sparselens.cli.runner.series import for_each_series, improved
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
@@ -71,10 +72,10 @@ class Batch:
     threads: int | None
     cluster: "Cluster | None"
 
-    def improve_each(self, source: Path, improve: Improve, keeps_units: bool = True) -> None:
-        """Apply `improve_file` to each picture."""
-        job = partial(improve_file, improve, self.options["variable"], keeps_units)
-        self.for_each_image(source, job)
+    def improve_each(self, source: Path, improve: Improve) -> None:
+        """Write ``improve(frame, progress=...)`` of each frame, keeping what else a file had."""
+        each = partial(improved, improve, self.options["channels"])
+        self.for_each_image(source, partial(for_each_series, each, self.options["variable"]))
 
     def for_each_image(
         self,
@@ -121,17 +122,3 @@ class Batch:
         return [path for path in paths if isinstance(path, Path)]
 
 
-def improve_file(
-    improve: Improve,
-    variable: str | None,
-    keeps_units: bool,
-    task: "Task",
-    progress: Progress | None,
-) -> None:
-    """Write ``improve(values, progress=progress)`` of a picture, keeping what else it had."""
-    from sparselens.io.images import read_picture, values_of
-
-    picture = read_picture(task.source, variable)
-    result = improve(values_of(picture, task.source), progress=progress)
-    like = picture.for_grid(len(result) / len(picture.stored))
-    write_like(task.target, result, like if keeps_units else like.for_display())

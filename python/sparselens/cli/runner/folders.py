@@ -3,13 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from sparselens._notes import note
-
-if TYPE_CHECKING:
-    from sparselens._arrays import Floats
-    from sparselens.io import Picture
 
 _LOSSY = (".jpg", ".jpeg", ".bmp")
 
@@ -43,14 +36,6 @@ def plot_beside(output: Path, kind: str, chosen: Path | None) -> Path:
     if plot.resolve() == output.resolve():
         raise ValueError("--plot needs a file of its own")
     return plot
-
-
-def write_like(target: Path, image: "Floats", like: "Picture") -> None:
-    from sparselens.io.images import holds_alpha, write_image
-
-    write_image(target, image, like=like)
-    if like.alpha is not None and not holds_alpha(target):
-        note(UserWarning(f"{target} has no alpha; PNG and TIFF keep it"))
 
 
 def outputs_for(

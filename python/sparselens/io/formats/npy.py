@@ -4,16 +4,23 @@ from typing import BinaryIO
 import numpy as np
 
 from sparselens.io.files import writing
-from sparselens.io.picture import Picture, Rows
+from sparselens.io.picture import Picture
+from sparselens.io.stacks import Result
 
 
-def read(path: Path, file: BinaryIO, variable: str | None) -> Picture:
-    return Picture(np.lib.format.open_memmap(path, "r"))
+def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
+    return [Picture(np.lib.format.open_memmap(path, "r"))]
 
 
-def write(path: Path, rows: Rows, like: Picture) -> None:
-    header = {"descr": rows.dtype.str, "fortran_order": False, "shape": rows.shape}
+def write(path: Path, results: list[Result]) -> None:
+    """Time and depth keep their places. Other pages go last, as the bands of a cube."""
+    values, like = results[0].values, results[0].like
+    is_cube = like.axes in ("YX", "YXC", "YXI")
+    order = [like.axes.index(axis) for axis in (like.axes if is_cube else like.layout)]
+    shape = tuple(values.shape[axis] for axis in order)
+    # In Fortran's order, each page is one run of the file.
+    is_paged = is_cube and not like.layout.startswith("YX")
+    header = {"descr": values.dtype.str, "fortran_order": is_paged, "shape": shape}
     with writing(path) as file:
         np.lib.format.write_array_header_1_0(file, header)
-        for band in rows.bands:
-            file.write(band.data)
+        values.write(file, order[::-1] if is_paged else order)

@@ -1,0 +1,93 @@
+"""What lets a job on one picture take a stack, or channels that it must not mix."""
+
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from sparselens._arrays import Array, Floats, as_real
+from sparselens._notes import Progress
+from sparselens.imageops.resampling import fill_smoothly
+from sparselens.io.picture import Picture, as_picture
+from sparselens.io.stacks import frame_by_frame, plane_by_plane
+
+_Job = TypeVar("_Job", bound=Callable[..., Floats])
+_FAINT = 1 / 16
+"""A pixel with under this share of a neighbour's opacity adds nothing to the colour beside it."""
+
+
+def over_frames(job: _Job) -> _Job:
+    """The job gets arrays: one plane, or channels that belong together, as `channels` says.
+
+    It has the parameters `image`, `channels` and `progress`. Its `mask`, if it has one, may be a
+    stack too.
+    """
+    parameters = signature(job)
+
+    @wraps(job)
+    def repeated(*args: Any, **options: Any) -> Floats:
+        given = parameters.bind(*args, **options).arguments
+        image, progress = given.pop("image"), given.pop("progress", None)
+        picture = as_picture(image, "image", given.pop("channels", None))
+        repeats, masks = plane_by_plane(picture), []
+        if repeats and np.ndim(given.get("mask")) > 2:
+            mask = as_real(given.pop("mask"), "mask")
+            mask = mask[..., 0] if mask.shape[2:] == (1,) else mask
+            masks = [Picture(mask, axes=picture.axes[: mask.ndim], channels="independent")]
+
+        def work(frame: Picture, *mask: Picture, progress: Progress | None) -> Floats:
+            own = given | {"channels": frame.channels, "progress": progress}
+            own |= {"mask": mask[0].stored} if mask else {}
+            values = frame.values() if isinstance(image, Picture) else frame.stored
+            if "mask" in own:
+                return job(values, **own)
+            return _where_visible(lambda one: _on_live_bands(job, one, own), values, frame.alpha)
+
+        return frame_by_frame(work, picture, masks, progress, repeats).whole()
+
+    return cast(_Job, repeated)
+
+
+def filled_alpha(picture: Picture, observed: Array) -> Array:
+    """A hole that is filled gets the opacity of what lies around it."""
+    assert picture.alpha is not None
+    alpha, known = np.atleast_3d(picture.alpha), np.atleast_3d(observed).all(axis=2, keepdims=True)
+    filled = fill_smoothly(alpha, known) + 0.5 * (alpha.dtype.kind != "f")
+    return np.where(known, alpha, filled.astype(alpha.dtype))[..., 0]
+
+
+def _on_live_bands(job: Callable[..., Floats], values: Array, options: dict[str, Any]) -> Floats:
+    """A band or a plane with no data at all is left out, and is NaN in the result."""
+    bands = np.atleast_3d(values)
+    # Most pictures show in one pixel that no band is empty.
+    dead = np.isnan(as_real(bands[:1, :1], "image"))[0, 0]
+    if dead.any():
+        dead = np.isnan(as_real(bands, "image")).all(axis=(0, 1))
+    if not dead.any():
+        return job(values, **options)
+    if dead.all():
+        return job(np.zeros(values.shape, values.dtype), **options) * np.nan
+    live = job(bands[..., ~dead], **options | {"channels": "spectral"})
+    result = np.full((*live.shape[:2], len(dead)), np.nan, live.dtype)
+    result[..., ~dead] = live
+    return result
+
+
+def _where_visible(job: Callable[[Array], Floats], values: Array, alpha: Array | None) -> Floats:
+    """As with premultiplied alpha, the colour of a transparent pixel reaches no other."""
+    if alpha is None or alpha.min() > _FAINT * alpha.max() or not alpha.any():
+        return job(values)
+    from scipy.ndimage import maximum_filter
+
+    hidden = np.atleast_3d(alpha <= _FAINT * maximum_filter(alpha, 3))
+    colours = np.atleast_3d(as_real(values, "image"))
+    result = job(np.where(hidden, np.nan, colours))
+    if result.shape == colours.shape:
+        result = np.where(hidden, colours, result)
+    else:
+        scale = len(result) // len(colours)
+        unseen = (hidden & ~np.isnan(colours)).repeat(scale, 0).repeat(scale, 1)
+        result = np.where(unseen, fill_smoothly(result, ~np.isnan(result)), result)
+    return result if values.ndim == 3 else result[..., 0]

@@ -1,0 +1,61 @@
+"""From the series of a file to those of its output, a frame at a time."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sparselens._notes import Progress, note
+
+if TYPE_CHECKING:
+    from sparselens.io.picture import Picture
+    from sparselens.io.stacks import Result
+    from sparselens.io.tasks import Task
+
+
+def for_each_series(
+    work: Callable[["Picture", Progress | None], "Result"],
+    variable: str | None,
+    task: "Task",
+    progress: Progress | None,
+    *,
+    needs_bands: bool = False,
+) -> None:
+    """Write ``work(picture, progress)`` of each series."""
+    from sparselens.io.images import joined, open_series
+    from sparselens.io.picture import as_picture
+    from sparselens.io.stacks import as_bands
+
+    with open_series(task.source, variable) as series:
+        pictures = [as_picture(one, str(task.source)) for one in series]
+        if needs_bands:
+            pictures = [as_bands(one) for one in joined(pictures)]
+        write_noting(task.target, [work(one, progress) for one in pictures])
+
+
+def improved(
+    improve: Callable[..., Any],
+    channels: str | None,
+    picture: "Picture",
+    progress: Progress | None,
+    partners: Sequence["Picture"] = (),
+) -> "Result":
+    from sparselens.io.picture import as_picture
+    from sparselens.io.stacks import Result, frame_by_frame, repeats_in_file
+
+    told = as_picture(picture, "the picture", channels)
+    return Result(frame_by_frame(improve, told, partners, progress, repeats_in_file(told)), picture)
+
+
+def write_noting(target: Path, results: list["Result"]) -> None:
+    """Write, and say what the format has no place for."""
+    from sparselens.io.images import check_writable
+    from sparselens.io.output import write_results
+    from sparselens.io.storage import WITH_ALPHA
+    from sparselens.io.tags import has_map
+
+    write_results(target, results)
+    name, like = check_writable(target), results[0].like
+    if like.alpha is not None and name not in WITH_ALPHA:
+        note(UserWarning(f"{target} has no alpha; PNG and TIFF keep it"))
+    if any(has_map(like.tags, own) for own in {"tiff", "envi"} - {name}) and name != "npy":
+        note(UserWarning(f"{target} has no map coordinates; the input's own format keeps them"))
