@@ -5,6 +5,7 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 from sparselens.imageops.resampling import resized
 from sparselens.inverse.protocols import Operator
+from sparselens.inverse.solvers.least_squares import conjugate_gradients
 
 
 class Identity(Operator):
@@ -44,7 +45,7 @@ class Blur(Operator):
     frame. So nothing is assumed of the borders.
     """
 
-    cg_steps, gain = 5, 1.0
+    cg_steps, gain = 6, 1.0
 
     def __init__(self, kernel: Floats, blurred_shape: tuple[int, ...], threads: int) -> None:
         from scipy import fft
@@ -70,6 +71,27 @@ class Blur(Operator):
 
     def adjoint(self, measurements: Floats) -> Floats:
         return self._filter(np.pad(measurements, self.padding), self.response.conj())
+
+    def fit(self, measurements: Floats, near: Floats, weight: float) -> Floats:
+        """By conjugate gradients on the measurements' side (Craig's method).
+
+        There each step brings the picture nearer to the answer, so a few are safe. On the picture's
+        side, they leave stripes along the borders, at the frequencies that the kernel suppresses.
+        """
+        power = self.power + np.float32(weight)
+        inverse = 1 / power
+
+        def within_frame(values: Floats, response: Floats) -> Floats:
+            return self._filter(np.pad(values, self.padding), response)[self.frame]
+
+        pull = conjugate_gradients(
+            lambda values: within_frame(values, power),
+            measurements - self.forward(near),
+            self.cg_steps,
+            lambda values: within_frame(values, inverse),
+            tolerance=1e-6,
+        )
+        return near + self.adjoint(pull)
 
     def precondition(self, residual: Floats, weight: float) -> Floats:
         return self._filter(residual, 1 / (self.power + np.float32(weight)))

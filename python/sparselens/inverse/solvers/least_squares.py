@@ -29,6 +29,7 @@ def conjugate_gradients(
     right: Floats,
     steps: int,
     precondition: Callable[[Floats], Floats],
+    tolerance: float = 1e-3,
 ) -> Floats:
     from scipy.sparse.linalg import LinearOperator, cg
 
@@ -39,5 +40,6 @@ def conjugate_gradients(
         return LinearOperator((right.size, right.size), matvec, dtype=right.dtype)
 
     size = np.abs(right).max() or 1
-    solution = cg(flat(apply), right.ravel() / size, rtol=1e-3, maxiter=steps, M=flat(precondition))
+    scaled = right.ravel() / size
+    solution = cg(flat(apply), scaled, rtol=tolerance, maxiter=steps, M=flat(precondition))
     return size * solution[0].reshape(right.shape)
