@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_real, require_finite
+from sparselens._arrays import Floats
 from sparselens._notes import Progress
 from sparselens._runtime import default_threads, thread_count
+from sparselens.apps.restoration.kernel import as_kernel
 from sparselens.imageops.colour import spread_of
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.inverse.noise.estimation import noise_under_blur
@@ -88,7 +89,10 @@ def deblur(
     """
     tiled = TiledImage(image)
     tiled.check_sigma(sigma)
-    psf, threads = _as_kernel(kernel, tiled.shape), thread_count(n_threads)
+    psf, threads = as_kernel(kernel), thread_count(n_threads)
+    if psf.shape[0] > tiled.shape[0] or psf.shape[1] > tiled.shape[1]:
+        sides = tiled.shape[:2]
+        raise ValueError(f"the kernel has shape {psf.shape}, larger than the image's {sides}")
     prior = load_prior(method, model, threads)
     spread = spread_of(tiled.sample())
     if sigma is None:
@@ -102,15 +106,3 @@ def deblur(
         return half_quadratic(operator, noise, prior, start, spread, FOR_BLUR)[operator.frame]
 
     return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
-
-
-def _as_kernel(kernel: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    psf = np.atleast_2d(as_real(kernel, "kernel")).astype(float)
-    if psf.ndim != 2 or psf.size == 0:
-        raise ValueError(f"the kernel must have shape (height, width); it has {psf.shape}")
-    if psf.shape[0] > shape[0] or psf.shape[1] > shape[1]:
-        raise ValueError(f"the kernel has shape {psf.shape}, larger than the image's {shape[:2]}")
-    require_finite(psf, "kernel")
-    if not psf.sum() > 1e-3 * np.abs(psf).sum():
-        raise ValueError(f"a blur kernel must have a positive sum; this one's is {psf.sum():g}")
-    return psf / psf.sum()
