@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_real, require_finite, row_bands
+from sparselens._arrays import Array, Floats, as_real, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.restoration.mask import is_painted, observed_in
 from sparselens.imageops.colour import spread_of
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.inverse.noise.models import WhiteNoise
@@ -21,6 +22,7 @@ def inpaint(
     image: ArrayLike,
     mask: ArrayLike,
     *,
+    holes: str | None = None,
     sigma: float = 0.0,
     method: str | None = None,
     model: ModelSource = None,
@@ -39,8 +41,13 @@ def inpaint(
         uint16 values by 65535; other types are taken as they are. Where `mask` is true, the masked
         values of a masked array, and NaN in a cube of more than four bands, are NaN in the result.
     mask : array_like, shape (height, width) or that of image
-        True where a value was observed, and false where it is to be filled in. Numbers count as
-        true if they are above half of the largest.
+        True, or white, where a value was observed, and false, or black, where it is to be filled
+        in. A pixel that a mark covers only in part is filled too. Labels above zero count as white.
+        In an RGB mask, coloured marks count as black on white, and as white on black; booleans with
+        three channels are a mask for each.
+    holes : {"black", "white"}, optional
+        The shade that marks the holes; "white" is the convention of OpenCV and scikit-image. By
+        default black, but it must be given if the white is only a few strokes or blobs.
     sigma : float, default 0.0
         The standard deviation of the noise in the observed values, as a fraction of full scale.
         With 0 they stay as they are; otherwise they are denoised too.
@@ -64,8 +71,8 @@ def inpaint(
     Raises
     ------
     ValueError
-        If the mask has the wrong shape or marks nothing as observed, if an observed value is not
-        finite, or if `model` is for another job or method.
+        If the mask has the wrong shape, marks nothing as observed or needs `holes`, if an observed
+        value is not finite, or if `model` is for another job or method.
 
     Examples
     --------
@@ -80,7 +87,7 @@ def inpaint(
     >>> sl.compare(whole, filled).psnr > 28, np.array_equal(filled[mask], whole[mask])
     (True, True)
     """
-    observed = _as_mask(mask, np.shape(image))
+    observed = _as_mask(mask, holes, np.shape(image))
     tiled = TiledImage(image, ~observed)
     tiled.check_sigma(sigma)
     prior = load_prior(method, model, thread_count(n_threads))
@@ -102,12 +109,10 @@ def inpaint(
     return result
 
 
-def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array:
+def _as_mask(mask: ArrayLike, holes: str | None, shape: tuple[int, ...]) -> Array:
     values = as_real(mask, "mask")
-    if values.shape not in (shape, shape[:2], (*shape[:2], 1)) or values.size == 0:
+    colour = is_painted(values) or (values.shape[2:] == (3,) and shape[2:] != (3,))
+    fits = values.shape in (shape, shape[:2], (*shape[:2], 3 if colour else 1))
+    if not fits or values.size == 0:
         raise ValueError(f"the mask has shape {values.shape}, but the image has shape {shape}")
-    require_finite(values, "mask")
-    observed = np.atleast_3d(values if values.dtype == bool else values > values.max() / 2)
-    if not observed.any():
-        raise ValueError("the mask marks nothing as observed: it must be white, or true, there")
-    return observed
+    return np.atleast_3d(observed_in(values, holes, colour=colour))
