@@ -29,7 +29,7 @@ MatrixFile = Annotated[
     Path | None,
     Option(
         "--matrix",
-        help="In place of a camera, one block's (pixels, samples) matrix, as .npy or TIFF.",
+        help="In place of a camera, one block's (pixels, samples) matrix, as .npy, TIFF or CSV.",
     ),
 ]
 Wavelengths = Annotated[
@@ -67,10 +67,10 @@ def report(error: BaseException, subject: Path | None = None) -> None:
 
 
 def read_optics(camera: Path | None, matrix: Path | None) -> "Camera | Response":
-    from sparselens.io.images import read_array
+    from sparselens.io.tables import read_numbers
     from sparselens.lightfield.cameras import optics_of
 
-    return optics_of(camera, None if matrix is None else read_array(matrix))
+    return optics_of(camera, None if matrix is None else read_numbers(matrix))
 
 
 def with_options(

@@ -1,4 +1,4 @@
-"""Text that users write: camera files, and lists of wavelengths."""
+"""Text that users write: camera files, lists of wavelengths and filter responses."""
 
 import re
 import tomllib
@@ -8,14 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Floats, as_matrix
 from sparselens.io.files import FilePath
 from sparselens.io.images import read_array
 from sparselens.io.picture import Picture
+from sparselens.io.tables import (
+    WAVELENGTH,
+    Table,
+    is_monotonic,
+    is_table,
+    parse_table,
+    read_numbers,
+    read_text,
+)
 from sparselens.optics import Camera
 
 Centres = Callable[[int], Floats | None]
 """The wavelengths of a cube of so many bands, if any were given."""
+_IMEC_SAMPLES = 601
 
 
 def read_camera(path: FilePath) -> Camera:
@@ -74,18 +84,63 @@ def wavelengths_from(given: str | None) -> Centres:
     if given.lower().endswith((".npy", ".mat")):
         stored = read_array(given).astype(float).ravel()
         return lambda bands: stored
-    is_file = not re.fullmatch(r"[-+\d.,;:e\s]+", given)
-    text = Path(given).read_text("utf-8-sig", "replace") if is_file else given
-    words = re.findall(r"[^,;:\s]+", text)
-    try:
-        numbers = np.array([float(word.strip('"')) for word in words])
-    except ValueError as error:
-        raise ValueError(f"{given}: wavelengths must be numbers alone: {error}") from None
-    if not np.all(np.isfinite(numbers) & (numbers > 0)):
+    is_typed = re.fullmatch(r"([-+\d.,;:e\s]|(?<=[\d ])[nuµμ]m)+", given)
+    text = given if is_typed else read_text(given)
+    is_range = re.fullmatch(r"[^:\n]*\d *[a-zµμ]* *(: *[-+.\d][^:\n]*)+", text.strip())
+    table = parse_table(text.replace(":", "\t") if is_range else text, given, is_list=True)
+    numbers = table.values[0] if is_range else _listed(table, given)
+    if not np.all(numbers > 0):
         raise ValueError(f"{given}: wavelengths must be positive")
-    if ":" not in text:
+    if not is_range:
         return lambda bands: numbers
     count = round(abs(numbers[1] - numbers[0]) / numbers[2]) + 1 if len(numbers) == 3 else 0
     if len(numbers) not in (2, 3) or count > 1 << 20:
         raise ValueError(f"{given}: a range of wavelengths is FROM:TO or FROM:TO:STEP")
     return lambda bands: np.linspace(numbers[0], numbers[1], count or bands)
+
+
+def _listed(table: Table, name: str) -> Floats:
+    """The column that is headed as wavelengths, or else all the numbers, line by line."""
+    named = [k for k, heading in enumerate(table.headings) if WAVELENGTH.search(heading)]
+    values = table.values[:, named[:1]] if named else table.values
+    numbers = values[~np.isnan(values)]
+    # A list that wraps over lines rises, but for a few steps where two detectors overlap.
+    if min(values.shape) > 1 and abs(np.sign(np.diff(numbers)).mean()) < 0.8:
+        raise ValueError(f"{name}: it has several columns; head one of them with 'wavelength'")
+    for low, high in np.sort(np.c_[numbers[:-1], numbers[1:]]):
+        if low < 100 <= high and high > 5 * low:
+            raise ValueError(
+                f"{name}: {low:g} stands beside {high:g}; give all the wavelengths in one unit, "
+                "with decimal points, and write 1030.5 for 1,030.5"
+            )
+    return numbers
+
+
+def read_responses(path: FilePath, bands: int) -> tuple[Floats, Floats | None]:
+    """Curves as (filters, samples), and the wavelengths of the samples if the file has them."""
+    if is_table(path):
+        table = parse_table(read_text(path), str(path))
+    else:
+        table = Table(as_matrix(read_numbers(path), str(path)).astype(float), [])
+    for curves, labels in (table.values, table.across), (table.values.T, table.down):
+        # Labels along the shorter side are the filters' own wavelengths.
+        if labels is not None and curves.shape[1] >= len(curves):
+            return curves, labels
+    rows, columns = table.values.shape
+    if rows == columns and any(table.headings):
+        raise ValueError(
+            f"{path}: the filters may be its {rows} rows or its {rows} columns; "
+            "add a first column headed 'wavelength'"
+        )
+    # A curve has more samples than there are filters, unless it has one for each band.
+    is_by_rows = columns >= rows or (columns == bands and rows != _IMEC_SAMPLES)
+    curves = table.values if is_by_rows else table.values.T
+    return (curves[1:], curves[0]) if _begins_with_wavelengths(curves) else (curves, None)
+
+
+def _begins_with_wavelengths(curves: Floats) -> bool:
+    """Without a heading. No filter's curve is as regular, and none starts as far above zero."""
+    first, steps = curves[0], np.diff(curves[0])
+    if len(curves) < 2 or len(first) < 3 or not is_monotonic(first) or first.min() < 0.2:
+        return False
+    return bool(first.min() > curves[1:].max() or np.allclose(steps, steps[0], rtol=0.1))

@@ -48,14 +48,14 @@ def plenoptic(
     ] = False,
 ) -> None:
     """Learn a model for `reconstruct`."""
-    from sparselens.io.images import read_array
+    from sparselens.io.tables import read_numbers
     from sparselens.lightfield.training import DEFAULT_STEPS
 
     files, earlier = input_files(images, job.output, camera, matrix), job.earlier
     given = {"batch_size": batch_size, "delta": delta, "snr": snr, "p": p}
     given["literal"] = literal or None
     options: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    options |= {"camera": camera, "matrix": matrix and read_array(matrix), "method": method}
+    options |= {"camera": camera, "matrix": matrix and read_numbers(matrix), "method": method}
     options |= {"n_iter": iterations, "n_atoms": atoms, "from_scratch": from_scratch}
     total = iterations or DEFAULT_STEPS.get(method)
     job.run_steps(
