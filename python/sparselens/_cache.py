@@ -46,7 +46,7 @@ def cached(
     name = hashlib.sha256(f"{_LAYOUT} {key}".encode()).hexdigest()[:32]
     entry = cache_folder() / f"{name}.arrays"
     try:
-        stored = {name: np.asarray(np.load(entry / f"{name}.npy", "r")) for name in names}
+        stored = {name: _checked(entry / f"{name}.npy") for name in names}
     except (OSError, ValueError, EOFError):
         shutil.rmtree(entry, ignore_errors=True)
     else:
@@ -69,12 +69,27 @@ def cached(
     return arrays
 
 
+def _checked(file: Path) -> Array:
+    """A crash can leave a file of the right length with blocks of zeros."""
+    if _checksum(file) != file.with_suffix(".crc").read_bytes():
+        raise ValueError(f"{file} is damaged")
+    return np.asarray(np.load(file, "r"))
+
+
+def _checksum(file: Path) -> bytes:
+    # libdeflate's CRC is three times as fast as zlib's.
+    from imagecodecs import deflate_crc32
+
+    return b"%08x" % deflate_crc32(np.memmap(file, mode="r").data)
+
+
 def _store(entry: Path, arrays: Mapping[str, Array]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     # Named like an entry, so that what a killed process leaves is evicted in its turn.
     with tempfile.TemporaryDirectory(entry.suffix, dir=entry.parent) as scratch:
         for name, array in arrays.items():
-            np.save(Path(scratch, f"{name}.npy"), array)
+            np.save(file := Path(scratch, f"{name}.npy"), array)
+            file.with_suffix(".crc").write_bytes(_checksum(file))
         os.rename(scratch, entry)
 
 

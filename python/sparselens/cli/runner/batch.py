@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from os.path import isfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -117,8 +118,12 @@ class Batch:
 
     def _paths(self) -> list[Path]:
         """The files and folders that the command reads."""
-        paths = [value for name, value in self.options.items() if name != "output"]
-        return [path for path in paths if isinstance(path, Path)]
+        given = [value for name, value in self.options.items() if name != "output"]
+        values = [one for value in given for one in (value if isinstance(value, list) else [value])]
+        # Text may name a file too, as --wavelengths does.
+        return [
+            Path(v) for v in values if isinstance(v, Path) or (isinstance(v, str) and isfile(v))
+        ]
 
 
 def improve_file(
