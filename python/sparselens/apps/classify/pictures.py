@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Array, Floats, as_image, check_method, full_scale_for
+from sparselens._arrays import Array, Floats, as_image, check_method
 from sparselens._model import Weights
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
@@ -106,6 +106,7 @@ def train_classify(
     }
     if method == "cnn":
         about["network"], dictionaries = network or NETWORK, []
+        about["may_pool_tokens"] = True
     else:
         about["paths"] = [[astuple(layer) for layer in path] for path in PATHS]
         some = np.random.default_rng(seed).permutation(len(pictures))[:100]
@@ -136,8 +137,8 @@ def classify(
     ----------
     images : array_like, or list of array_like
         One picture or cube, of shape (height, width) or (height, width, channels). A list, a tuple
-        or a 4-D array holds several. With a model from `train_pixels`, a cube must have the bands
-        and the units of the training cube.
+        or a 4-D array holds several. With a model from `train_classify`, the units do not matter.
+        With one from `train_pixels`, a cube must have the bands and the units of the training cube.
     model : Weights or path
         A model from `train_classify` or `train_pixels`, or its file.
     n_threads : int, optional
@@ -153,7 +154,8 @@ def classify(
     Raises
     ------
     ValueError
-        If `model` is for another job, or if a cube has the wrong number of bands.
+        If `model` is for another job, if a cube has the wrong number of bands, or if its values are
+        so much larger or smaller than the training cube's that they must be in other units.
 
     Examples
     --------
@@ -191,13 +193,14 @@ def classifier(source: ModelSource, threads: int) -> Callable[[Any], Any]:
 
 
 def prepared(image: ArrayLike, name: str, method: str = "sparse") -> Floats:
-    """Between 0 and 1, and of a standard size; for sparse features, of three channels."""
-    picture = as_image(image, name).astype(np.float32, copy=False)
-    if picture.shape[2:] in ((2,), (4,)) and np.asarray(image).dtype == np.uint8:
+    """From 0 to 1, and of a standard size; for sparse features, of three channels."""
+    picture = as_image(image, name)
+    # A constant last channel, such as an opaque alpha, shows nothing.
+    if picture.shape[2:] in ((2,), (4,)) and not np.ptp(picture[..., -1]):
         picture = picture[..., :-1]
-    if full_scale_for(picture.max()) > 1 or np.atleast_3d(picture).shape[2] > 3:
-        picture = picture / (np.abs(picture).max() or 1)
-    planes = channels_of(picture)
+    # So neither the units nor a black level change the features.
+    picture = picture - picture.min()
+    planes = channels_of((picture / (picture.max() or 1)).astype(np.float32))
     if method == "sparse":
         groups = np.array_split(planes, min(3, len(planes)))
         planes = np.array([groups[k % len(groups)].mean(axis=0) for k in range(3)])
@@ -214,6 +217,12 @@ def _describer(
     if about["method"] == "cnn":
         from sparselens.cnn.features import Pretrained
 
-        return Pretrained(about["network"], threads).describe
+        network = Pretrained(about["network"], threads)
+        if network.lacks_pooler and not about.get("may_pool_tokens"):
+            raise ValueError(
+                f"the network {about['network']} has no weights for its pooler, and this model "
+                "was trained on random ones; train it again"
+            )
+        return network.describe
     paths = [tuple(Layer(*layer) for layer in path) for path in about["paths"]]
     return Hierarchy(paths, dictionaries, threads).describe

@@ -7,6 +7,7 @@ from sparselens._arrays import Array, Floats, as_real, row_bands
 from sparselens._model import Weights
 from sparselens._runtime import thread_count
 from sparselens.apps.classify.svm import classifier_of, fit_svm, held_out_confusion, scores_of
+from sparselens.apps.units import require_same_units
 from sparselens.coding import omp
 from sparselens.io.picture import Picture, as_cube
 from sparselens.learn import ksvd
@@ -16,6 +17,8 @@ REACH = 1
 """A pixel's features see this many pixels around it."""
 _COMPONENTS, _ATOMS, _NONZERO, _PENALTY = 24, 48, 3, 1.0
 _MOST_PIXELS, _BLOCKS = 40_000, 6
+_WHITENING = 0.3
+"""A component is divided by this power of its variance. Stored models depend on it."""
 
 
 def train_pixels(
@@ -80,10 +83,9 @@ def train_pixels(
     bands = np.flatnonzero(np.isnan(sample).mean(axis=0) < 0.5)
     sample = sample[:, bands][~np.isnan(sample[:, bands]).any(axis=1)]
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))
-    scales = (
-        np.maximum(variances, 1e-9 * variances[-1] + 1e-30) ** -0.3
-        * (variances[-1] + 1e-30) ** -0.2
-    )
+    scales = np.maximum(variances, 1e-9 * variances[-1] + 1e-30) ** -_WHITENING * (
+        variances[-1] + 1e-30
+    ) ** (_WHITENING - 0.5)
     projection = np.zeros((source.shape[2] + 1, min(_COMPONENTS, len(axes))), np.float32)
     projection[bands] = (axes * scales)[:, ::-1][:, :_COMPONENTS]
     projection[-1] = -sample.mean(axis=0) @ projection[bands]
@@ -116,6 +118,7 @@ def label_pixels(cube: ArrayLike | Picture, model: Weights, threads: int) -> Arr
         raise ValueError(
             f"the cube has {source.shape[2]} bands, but the model takes {len(projection) - 1}"
         )
+    require_same_units(*_sizes(source.spectra(), projection))
     classes = np.array(model.about["classes"])
     labels = np.zeros(source.shape[:2], np.min_scalar_type(classes.max()))
     for rows in row_bands(source.shape):
@@ -124,6 +127,22 @@ def label_pixels(cube: ArrayLike | Picture, model: Weights, threads: int) -> Arr
             features[..., 0]
         )
     return labels
+
+
+def _sizes(sample: Floats, projection: Floats) -> tuple[float, float]:
+    """The RMS of these spectra and of the training cube's, within the principal components.
+
+    The projection holds the latter: its scales give the variances, and its last row the mean.
+    """
+    bands = projection[:-1].any(axis=1)
+    axes, sample = projection[:-1][bands].astype(float), sample[:, bands]
+    scales = np.linalg.norm(axes, axis=0)
+    variances = (scales / scales[0]) ** (-1 / _WHITENING) / scales[0] ** 2
+    usual = np.sum(variances + (projection[-1] / scales) ** 2)
+    powers = np.sum(np.square(sample @ np.float32(axes / scales), dtype=float), axis=1)
+    # This leaves out no-data, and a border of zeros.
+    powers = powers[powers > 0]
+    return np.sqrt(powers.sum() / max(len(powers), 1) / len(axes)), np.sqrt(usual / len(axes))
 
 
 def separate_areas(shape: tuple[int, ...]) -> tuple[Array, Array]:

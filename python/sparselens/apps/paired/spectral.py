@@ -11,13 +11,12 @@ from sparselens._arrays import Floats, float_type, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
 from sparselens.apps.paired.training import METHODS
+from sparselens.apps.units import require_same_units
 from sparselens.io.models import ModelSource, choose_model
 from sparselens.io.picture import Picture, Rows, as_cube
 from sparselens.learn.coupled_model import CoupledModel
 
 _SENT_VALUES = 1 << 23
-_OTHER_UNITS = 50
-"""A cube this many times brighter or darker than the training cubes must be in other units."""
 
 
 def spectral(
@@ -143,11 +142,7 @@ def _dead_bands(sample: Floats, about: dict[str, Any]) -> Floats:
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
     spread = np.sqrt(np.diag(about["covariance"]))
     size, usual = np.fmax.reduce(np.abs([low, high]), None), np.max(np.abs(about["mean"]) + spread)
-    if size > 0 and not 1 / _OTHER_UNITS < size / (usual or 1) < _OTHER_UNITS:
-        raise ValueError(
-            f"the cube's values reach {size:.3g}, but the model's were about {usual:.3g}; "
-            "give both in the same units"
-        )
+    require_same_units(size, usual)
     return (low == high) & (spread > 0) & (np.count_nonzero(low < high) > len(low) / 2)
 
 
