@@ -12,8 +12,6 @@ Floats = NDArray[np.floating[Any]]
 
 MOST_VALUES = 1 << 30
 """In a picture that is held in memory."""
-MOST_COLOURS = 4
-"""A picture with more channels is a cube."""
 
 
 def as_real(values: ArrayLike, name: str) -> Array:
@@ -84,11 +82,6 @@ def require_image(array: Array, name: str) -> None:
 def full_scale_of(dtype: np.dtype[Any]) -> int:
     """The value that stands for 1 in a picture of this type."""
     return int(np.iinfo(dtype).max) if dtype.kind == "u" and dtype.itemsize <= 2 else 1
-
-
-def full_scale_for(peak: float) -> float:
-    """Floats have full scale 1, unless their largest value shows that they are counts."""
-    return peak if peak > 2 else 1.0
 
 
 def row_bands(shape: tuple[int, ...], values: int = 1 << 20) -> list[slice]:

@@ -1,22 +1,16 @@
 """How close a picture or a cube is to its reference."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import (
-    MOST_COLOURS,
-    Array,
-    Floats,
-    as_real,
-    full_scale_for,
-    full_scale_of,
-    require_finite,
-    require_image,
-)
+from sparselens._arrays import Array, Floats, as_real, full_scale_of
 from sparselens.imageops.resampling import crop_centre
+from sparselens.io.picture import Picture, as_picture
+from sparselens.io.stacks import frames_of, range_of, white_of
 
 _SSIM_WINDOW = 11
 
@@ -35,6 +29,8 @@ class Comparison:
     sam : float or None
         The spectral angle: the mean angle between the two spectra of a pixel, in degrees. It is
         None for grey pictures.
+    peak : float
+        The peak that the PSNR and the SSIM are for, in the units of the reference.
 
     Examples
     --------
@@ -49,37 +45,44 @@ class Comparison:
     psnr: float
     ssim: float
     sam: float | None
+    peak: float = 1.0
 
 
 def compare(
-    reference: ArrayLike, image: ArrayLike, *, crop: bool = False, peak: float | None = None
+    reference: ArrayLike | Picture,
+    image: ArrayLike | Picture,
+    *,
+    crop: bool = False,
+    peak: float | None = None,
 ) -> Comparison:
-    """Score a picture or a cube against a reference, by PSNR, SSIM and spectral angle.
+    """Score a picture, a cube or a stack against a reference, by PSNR, SSIM and spectral angle.
 
-    uint8 values are divided by 255 and uint16 values by 65535. The exception is an integer picture
-    compared with floats that are evidently on the same scale: then neither is divided. Masked
-    values, and NaN in a cube of more than four bands, are left out.
+    uint8 values are divided by 255 and uint16 values by 65535. If only one of the two is divided,
+    the other may be in its counts or in that scale, and is read in the way that brings the two
+    closer. Masked values and NaN are left out.
 
     Parameters
     ----------
-    reference : array_like, shape (height, width) or (height, width, channels)
-        The true picture.
-    image : array_like, shape (height, width) or (height, width, channels)
+    reference : array_like or Picture, shape (height, width) or (height, width, channels)
+        The true picture. A `Picture` may be a stack, whose frames are scored together.
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
         The picture to score. If the reference lies between 0 and `peak`, this is clipped to that
         range first.
     crop : bool, default False
         If the sizes differ, crop the pictures about their centres to the smaller height and width,
         as `simulate` crops its input.
     peak : float, optional
-        The peak value for PSNR and SSIM, after any division. By default it is 1, or the reference's
-        largest value if that is above 2 or the reference has more than four bands.
+        The peak for PSNR and SSIM, in the reference's units. By default it is the one that its
+        file states. Otherwise integers get the least ``2**n - 1`` that holds them, with n at least
+        8. Floats get 1, or their largest value if that is above 1 or below 1/255, or if they are a
+        spectral cube.
 
     Returns
     -------
     Comparison
         ``psnr``: in dB, and infinite for equal pictures. ``ssim``: with the Gaussian window of Wang
         et al., and NaN for pictures less than 11 pixels across. ``sam``: the mean spectral angle in
-        degrees, or None for grey pictures.
+        degrees, or None for grey pictures. ``peak``: the peak that was used.
 
     Raises
     ------
@@ -103,55 +106,78 @@ def compare(
     >>> round(scores.psnr, 1), scores.ssim > 0.95, scores.sam
     (40.0, True, None)
     """
-    truth, result = aligned(reference, image, crop)
-    missing = np.isnan(truth)
-    if missing.all():
+    first, second = as_picture(reference, "reference"), as_picture(image, "image")
+    low, high = range_of(first)
+    is_cube = first.channels == "spectral" and first.stored.dtype.kind == "f" and not first.divisor
+    white = (
+        white_of([first], peak)
+        if peak is not None
+        else high
+        if is_cube and high > 0
+        else first.peak_for(high)
+    )
+    squares, ssim, angles, count, pixels = 0.0, 0.0, 0.0, 0, 0
+    for truth, result in aligned(first, second, crop):
+        missing = np.isnan(truth)
+        if not (valid := missing.size - int(np.count_nonzero(missing))):
+            continue
+        truth[missing] = result[missing] = 0
+        if low >= 0 and high <= white * (1 + 1e-6):
+            result = np.clip(result, 0, white)
+        squares, count = squares + float(np.sum((truth - result) ** 2)), count + valid
+        is_large = min(truth.shape[:2]) >= _SSIM_WINDOW
+        ssim += valid * _ssim(truth, result, missing, white) if is_large else np.nan
+        if truth.shape[2] > 1:
+            found = _spectral_angles(truth, result)
+            angles, pixels = angles + float(found.sum()), pixels + found.size
+    if not count:
         raise ValueError("the pictures have no valid value in common")
-    truth[missing] = result[missing] = 0
-    if peak is None:
-        is_cube = truth.shape[2] > MOST_COLOURS
-        peak = float(truth.max() if is_cube and truth.max() > 0 else full_scale_for(truth.max()))
-    if not peak > 0:
-        raise ValueError(f"peak must be positive; got {peak}")
-    if truth.min() >= 0 and truth.max() <= peak:
-        result = np.clip(result, 0, peak)
-
-    error = float(np.mean((truth - result) ** 2, where=~missing))
-    ssim = _ssim(truth, result, missing, peak) if min(truth.shape[:2]) >= _SSIM_WINDOW else np.nan
     return Comparison(
-        float(10 * np.log10(peak**2 / error)) if error else np.inf,
-        float(ssim),
-        _spectral_angle(truth, result) if truth.shape[2] > 1 else None,
+        float(10 * np.log10(white**2 * count / squares)) if squares else np.inf,
+        float(ssim / count),
+        angles / max(pixels, 1) if truth.shape[2] > 1 else None,
+        float(f"{white * first.count_scale:.12g}"),
     )
 
 
-def aligned(reference: ArrayLike, image: ArrayLike, crop: bool) -> tuple[Floats, Floats]:
-    """Both as (height, width, channels) in the same units, with NaN where either has no data."""
-    names, arrays, tops = ("reference", "image"), [], []
-    for name, given in zip(names, (reference, image), strict=True):
-        stored = as_real(np.ma.getdata(given), name)
-        require_image(stored, name)
-        values = np.atleast_3d(np.where(np.ma.getmask(given), np.nan, stored.astype(float)))
-        may_lack = np.ma.is_masked(given) or values.shape[2] > MOST_COLOURS
-        require_finite(np.where(np.isnan(values), 0, values) if may_lack else values, name)
-        arrays.append(values)
-        tops.append(full_scale_of(stored.dtype))
-    # Floats beside integers are counts too, if their size says so.
-    sizes = [np.nansum(np.abs(a)) / a.size for a in arrays]
-    floats, counts = sizes if tops[0] == 1 else sizes[::-1]
-    if min(tops) > 1 or floats <= max(2, counts / np.sqrt(max(tops))):
-        arrays = [array / top for array, top in zip(arrays, tops, strict=True)]
-    truth, result = arrays
-    if crop:
-        height, width = np.minimum(truth.shape[:2], result.shape[:2])
-        truth, result = crop_centre(truth, height, width), crop_centre(result, height, width)
-    if truth.shape != result.shape:
-        hint = "; crop compares their centres" if truth.shape[2] == result.shape[2] else ""
-        shapes = f"{np.shape(reference)} and {np.shape(image)}"
-        raise ValueError(f"the pictures differ in shape: {shapes}{hint}")
-    missing = np.isnan(truth) | np.isnan(result)
-    truth[missing] = result[missing] = np.nan
-    return truth, result
+def aligned(reference: Picture, image: Picture, crop: bool) -> Iterator[tuple[Floats, Floats]]:
+    """Each pair of frames as (height, width, channels) in the scale of the reference's values.
+
+    Both have NaN where either has no data.
+    """
+    pictures = [reference, image]
+    rests = [one.shape[2:] or (1,) for one in pictures]
+    if rests[0] != rests[1] or not (crop or reference.shape[:2] == image.shape[:2]):
+        hint = "; crop compares their centres" if rests[0] == rests[1] else ""
+        raise ValueError(f"the pictures differ in shape: {reference.shape} and {image.shape}{hint}")
+    if any("C" in one.axes or one.channels != "independent" for one in pictures):
+        # One file may hold as pages what the other holds as channels.
+        pictures = [replace(one, channels="spectral") for one in pictures]
+    sides, gain = np.minimum(reference.shape[:2], image.shape[:2]), 0.0
+    for pair in zip(*map(frames_of, pictures), strict=True):
+        truth, result = (crop_centre(_values(frame), *sides) for frame in pair)
+        missing = np.isnan(truth) | np.isnan(result)
+        truth[missing] = result[missing] = np.nan
+        gain = gain or _gain(truth, result, reference.count_scale, image.count_scale)
+        yield truth, result if gain in (0, 1) else result * gain
+
+
+def _values(frame: Picture) -> Floats:
+    given = frame.masked()
+    values = np.atleast_3d(as_real(given, "image") / np.float64(full_scale_of(given.dtype)))
+    if np.isinf(values).any():
+        raise ValueError("a picture has infinite values")
+    return values
+
+
+def _gain(truth: Floats, result: Floats, truth_top: float, result_top: float) -> float:
+    """What brings the result to the truth's scale. 0 if these frames cannot tell."""
+    if (truth_top > 1) == (result_top > 1):
+        return 1.0
+    sizes = [float(np.nansum(np.abs(one))) for one in (truth, result)]
+    if not all(sizes):
+        return 0.0
+    return min((1.0, result_top / truth_top), key=lambda g: abs(np.log(g * sizes[1] / sizes[0])))
 
 
 def _ssim(truth: Floats, result: Floats, missing: Array, peak: float) -> float:
@@ -169,7 +195,7 @@ def _ssim(truth: Floats, result: Floats, missing: Array, peak: float) -> float:
     return float((local[~missing] if missing.any() else local[reach:-reach, reach:-reach]).mean())
 
 
-def _spectral_angle(truth: Floats, result: Floats) -> float:
+def _spectral_angles(truth: Floats, result: Floats) -> Floats:
     lengths = np.sqrt(np.vecdot(truth, truth)) * np.sqrt(np.vecdot(result, result))
     cosines = np.vecdot(truth, result)[lengths > 0] / lengths[lengths > 0]
-    return float(np.degrees(np.arccos(np.clip(cosines, -1, 1))).mean()) if cosines.size else 0.0
+    return np.degrees(np.arccos(np.clip(cosines, -1, 1)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, check_method
+from sparselens._arrays import Floats, check_method, full_scale_of
 from sparselens._runtime import default_threads, thread_count
 from sparselens.codec import container
 from sparselens.codec.blocks import deblock
@@ -19,7 +19,7 @@ from sparselens.imageops.colour import from_planes, to_planes
 from sparselens.imageops.tiles import TiledImage, Window, by_tiles
 from sparselens.io.extras import pack_extras, unpack_extras
 from sparselens.io.models import load_codec, load_codec_filters
-from sparselens.io.picture import Picture
+from sparselens.io.picture import Picture, as_picture
 
 _DEFAULT_BPP = 1.0
 _SAMPLED = 7
@@ -38,8 +38,8 @@ def compress(
     Parameters
     ----------
     image : array_like or Picture, shape (height, width) or (height, width, channels)
-        The picture. A `Picture`, from `sparselens.io.read_picture`, keeps its alpha, wavelengths,
-        colour profile and tags exactly. The places of missing data are kept too.
+        The picture. A `Picture`, from `sparselens.io.read_picture`, keeps its axes, calibration,
+        alpha and tags exactly. The places of missing data are kept too.
     bpp : float, optional
         The largest size of the whole result, header included, in bits per pixel for all channels
         together. By default the pixel values get one bit per pixel for every three channels,
@@ -75,8 +75,14 @@ def compress(
     """
     if bpp is not None and not 0 < bpp < np.inf:
         raise ValueError(f"bpp must be a positive number; got {bpp}")
-    picture = image if isinstance(image, Picture) else Picture(np.asanyarray(image))
-    stored = replace(picture, full_scale=1).masked()
+    picture = as_picture(image, "image")
+    if len(picture.shape) > 3 or (picture.alpha is not None and picture.alpha.ndim > 2):
+        raise ValueError(
+            f"a compressed file holds one picture, cube or stack of grey planes, and cannot keep "
+            f"the axes {picture.layout}; compress each part alone"
+        )
+    picture = picture.loaded()
+    stored = replace(picture, full_scale=1, zero=0, divisor=None).masked()
     tiled = TiledImage(stored)
     low, high = (float(f(tiled.stored)) / tiled.top for f in (np.min, np.max))
     header = container.Header(
@@ -204,8 +210,9 @@ def decompress_picture(data: bytes, *, n_threads: int | None = None) -> tuple[Fl
 
     image = np.zeros((*header.shape[:2], header.channels), np.float32)
     by_tiles(finish, image, max(64, 1024 // header.channels), 16)
-    image *= header.span * like.full_scale
-    image += header.low * like.full_scale
+    scale = like.full_scale * full_scale_of(like.stored.dtype) / like.top
+    image *= header.span * scale
+    image += header.low * scale + like.zero
     image = image.reshape(header.shape)
     if holes is not None:
         image[holes] = np.nan

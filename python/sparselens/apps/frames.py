@@ -32,7 +32,7 @@ def over_frames(job: _Job) -> _Job:
         image, progress = given.pop("image"), given.pop("progress", None)
         picture = as_picture(image, "image", given.pop("channels", None))
         repeats, masks = plane_by_plane(picture), []
-        if repeats and np.ndim(given.get("mask")) > 2:
+        if repeats and np.ndim(given.get("mask", 0)) > 2:
             mask = as_real(given.pop("mask"), "mask")
             mask = mask[..., 0] if mask.shape[2:] == (1,) else mask
             masks = [Picture(mask, axes=picture.axes[: mask.ndim], channels="independent")]
@@ -53,7 +53,7 @@ def over_frames(job: _Job) -> _Job:
 def filled_alpha(picture: Picture, observed: Array) -> Array:
     """A hole that is filled gets the opacity of what lies around it."""
     assert picture.alpha is not None
-    alpha, known = np.atleast_3d(picture.alpha), np.atleast_3d(observed).all(axis=2, keepdims=True)
+    alpha, known = np.atleast_3d(picture.alpha), np.atleast_3d(np.atleast_3d(observed).all(2))
     filled = fill_smoothly(alpha, known) + 0.5 * (alpha.dtype.kind != "f")
     return np.where(known, alpha, filled.astype(alpha.dtype))[..., 0]
 

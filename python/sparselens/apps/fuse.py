@@ -1,10 +1,12 @@
 """`fuse`: one picture from several exposures of a still scene."""
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from sparselens._arrays import Floats, full_scale_for
+from sparselens._arrays import Floats
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
 from sparselens.coding import split_frequencies
@@ -13,7 +15,10 @@ from sparselens.imageops.resampling import doubled, halved
 from sparselens.imageops.sampling import Images, named
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.io.models import ModelSource
+from sparselens.io.picture import Picture, as_picture
 from sparselens.io.priors import load_filters
+from sparselens.io.stacks import frame_by_frame, plane_by_plane, white_of
+from sparselens.io.streams import Stream
 
 _TILE, _MARGIN = 512, 24
 _ALPHA, _WINDOW = 0.03, 2.5
@@ -22,6 +27,7 @@ _ALPHA, _WINDOW = 0.03, 2.5
 def fuse(
     images: Images,
     *,
+    peak: float | None = None,
     model: ModelSource = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
@@ -36,9 +42,11 @@ def fuse(
     ----------
     images : iterable of array_like, or mapping of str to array_like
         Two or more aligned exposures of one shape, (height, width) or (height, width, channels).
-        uint8 values are divided by 255 and uint16 values by 65535. Other types have full scale 1,
-        or the largest value of all if that is above 2. The keys of a mapping name the exposures in
-        error messages.
+        Each may be a `Picture`, even of a stack. The keys of a mapping name the exposures in error
+        messages.
+    peak : float, optional
+        The value of white, in the units of the array or the file. By default it is found as for
+        `compare`, from all the exposures.
     model : LearnedFilters or path, optional
         Grey convolutional filters from `learn_filters` or the command ``train filters``, or their
         file. By default, the shipped filters.
@@ -78,24 +86,42 @@ def fuse(
     >>> [sl.compare(scene, fused).ssim > sl.compare(scene, one).ssim for one in (dark, bright)]
     [True, True]
     """
-    shots = {name: TiledImage(image) for name, image in named(images, "exposure").items()}
+    shots = {name: as_picture(image, name) for name, image in named(images, "exposure").items()}
+    return fused(shots, white_of(list(shots.values()), peak), model, progress, n_threads).whole()
+
+
+def fused(
+    shots: Mapping[str, Picture],
+    peak: float,
+    model: ModelSource,
+    progress: Progress | None,
+    n_threads: int | None,
+) -> Stream:
+    """From 0 to 1, a frame at a time."""
     (first_name, first), *others = shots.items()
-    for name, tiled in others:
-        if tiled.shape != first.shape:
+    for name, shot in others:
+        if shot.shape != first.shape:
             raise ValueError(
-                f"{first_name} has shape {first.shape[: first.ndim]}, "
-                f"but {name} has shape {tiled.shape[: tiled.ndim]}"
+                f"{first_name} has shape {first.shape}, but {name} has shape {shot.shape}"
             )
     if not others:
         raise ValueError(f"fuse needs at least two exposures; got only {first_name}")
-    filters, threads = load_filters(model), thread_count(n_threads)
-    peak = max(float(tiled.stored.max()) / tiled.top for tiled in shots.values())
-    peak = full_scale_for(peak)
+    work = partial(_fuse, peak=peak, filters=load_filters(model), threads=thread_count(n_threads))
+    return frame_by_frame(
+        work, first, [shot for _, shot in others], progress, plane_by_plane(first)
+    )
+
+
+def _fuse(
+    *frames: Picture, peak: float, filters: Floats, threads: int, progress: Progress | None
+) -> Floats:
+    shots = [TiledImage(frame.masked()) for frame in frames]
+    first = shots[0]
 
     def detail(window: Window) -> Floats:
         total: Any = 0
         weights: Any = 0
-        for tiled in shots.values():
+        for tiled in shots:
             low, high = split_frequencies(tiled[window] / peak)
             # Where no exposure has codes, what little detail there is follows the exposure.
             weight = _activity(high.mean(axis=2), filters, threads) ** 4 + 1e-12 * _quality(low)
@@ -104,9 +130,7 @@ def fuse(
 
     result = first.by_tiles(detail, _TILE, _MARGIN, progress)
     everything = (slice(None), slice(None))
-    smalls = [
-        halved(split_frequencies(tiled[everything] / peak, 1.8)[0]) for tiled in shots.values()
-    ]
+    smalls = [halved(split_frequencies(tiled[everything] / peak, 1.8)[0]) for tiled in shots]
     result += doubled(_blended(smalls, [_quality(x) for x in smalls]), first.shape).reshape(
         result.shape
     )

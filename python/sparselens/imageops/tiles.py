@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sparselens._arrays import (
     Array,
@@ -74,7 +74,7 @@ class TiledImage:
     `ignored` marks values that may be anything, and that the result fills.
     """
 
-    def __init__(self, image: ArrayLike, ignored: Array | None = None) -> None:
+    def __init__(self, image: Any, ignored: Array | None = None) -> None:
         masked = np.ma.getmask(image)
         given = as_real(np.ma.getdata(image), "image")
         require_image(given, "image")

@@ -13,7 +13,6 @@ from sparselens._arrays import Array, Floats, as_count, as_real
 from sparselens.io.files import FilePath, Refused, naming, opening
 from sparselens.io.formats import envi
 from sparselens.io.picture import Picture, as_picture
-from sparselens.io.stacks import frames_of
 
 _FORMATS = {
     ".png": "png",
@@ -73,7 +72,9 @@ def read_picture(
         if series is not None:
             return found[as_count(series, "series", 0, len(found) - 1 or None)].loaded()
         if len(found := joined(found)) > 1:
-            raise Refused(f"it has {len(found)} series; choose one with series=, or use read_series")
+            raise Refused(
+                f"it has {len(found)} series; choose one with series=, or use read_series"
+            )
         return found[0].loaded()
 
 
@@ -134,14 +135,6 @@ def joined(series: list[Picture]) -> list[Picture]:
     return [replace(first, stored=stored, alpha=None, axes="YXI", layout="IYX")]
 
 
-def read_frames(path: FilePath, variable: str | None = None) -> Iterator[tuple[str, Picture]]:
-    """Each frame of each series, with a name that tells it from the others."""
-    with open_series(path, variable) as found:
-        for number, picture in enumerate(found):
-            name = f"{path} [series {number}]" if len(found) > 1 else str(path)
-            yield from frames_of(as_picture(picture, name), name)
-
-
 def read_image(path: FilePath, variable: str | None = None) -> Floats:
     """Read a picture or a cube as an array of floats, upright and without its alpha channel.
 
@@ -157,9 +150,10 @@ def read_image(path: FilePath, variable: str | None = None) -> Floats:
     Returns
     -------
     ndarray, shape (height, width, ...)
-        The values, with any time, depth and channels after height and width, in that order. uint8 and uint16 are scaled to between 0 and 1, or to the full scale that a PNG
-        from `write_image` records; other types keep their values. It is float32, unless the stored
-        type needs float64. If the file declares a no-data value, it is a masked array.
+        The values, with any time, depth and channels after height and width, in that order. uint8
+        and uint16 are scaled to between 0 and 1, or to the scale that a file from `write_image`
+        records; other types keep their values. It is float32, unless the stored type needs float64.
+        If the file has a way to mark no-data, it is a masked array.
 
     Raises
     ------
@@ -189,7 +183,11 @@ def read_array(path: FilePath) -> Array:
 def read_labels(path: FilePath) -> Array:
     """Whole numbers, and 0 for no-data. A palette only says how to show them."""
     picture = read_picture(path)
-    return np.ma.filled(picture.masked(), 0) if picture.indices is None else np.asarray(picture.indices)
+    return (
+        np.ma.filled(picture.masked(), 0)
+        if picture.indices is None
+        else np.asarray(picture.indices)
+    )
 
 
 def values_of(picture: Picture, path: FilePath) -> Floats:
@@ -211,6 +209,10 @@ def check_writable(path: FilePath) -> str:
         choices = ", ".join(known for known in _FORMATS if known != _READ_ONLY)
         raise ValueError(f"{path}: cannot write this format; use one of {choices}")
     return name
+
+
+def may_be_stack(path: FilePath) -> bool:
+    return _format_of(path) == "tiff"
 
 
 def is_picture(path: FilePath) -> bool:

@@ -102,7 +102,9 @@ def _result(
     if like is None or len(like.axes) < 4 or not values.size:
         require_image(values, "image")
     floats, top = np.result_type(values.dtype, np.float32), full_scale_of(values.dtype)
-    stream = Stream.of(values).map(lambda _, v: as_real(v, "image") / floats.type(top), dtype=floats)
+    stream = Stream.of(values).map(
+        lambda _, v: as_real(v, "image") / floats.type(top), dtype=floats
+    )
     if like is None:
         like = Picture(np.empty(0, np.float32))
         if is_viewed and top > 1:

@@ -138,6 +138,11 @@ class Picture:
         """Whether the stored counts are only a way to fit the values into a PNG or a JPEG."""
         return (self.zero, self.full_scale) != (0, 1)
 
+    @property
+    def count_scale(self) -> float:
+        """A value of 1 in `values`, in the units that the file's user thinks in."""
+        return 1 if self.is_rescaled else self.top
+
     def values(self) -> Floats:
         """Floats with full scale 1. If the file marks any as no-data, a masked array."""
         check_size(*self.shape)
@@ -231,25 +236,38 @@ class Picture:
         shape = (*(n * scale for n in self.shape[:2]), *self.shape[2:])
         mask = None if self.mask is None else self.mask.repeat(scale, 0).repeat(scale, 1)
         moved = tags.rescaled(self.tags, scale)
-        return replace(self, stored=_blank(shape, self.stored.dtype), tags=moved, spacing=spacing, mask=mask)
+        return replace(
+            self, stored=_blank(shape, self.stored.dtype), tags=moved, spacing=spacing, mask=mask
+        )
 
     def for_shape(self, shape: tuple[int, ...]) -> "Picture":
         """What holds for an output of this shape, which may be enlarged or have other bands."""
-        like, scale = self, shape[0] // max(self.shape[0], 1)
+        if 0 in self.shape:
+            # It only names the axes of a result that is yet to be made.
+            return replace(self, stored=_blank(shape, self.stored.dtype), channels="")
+        like, scale = self, shape[0] // self.shape[0]
         if scale > 1 and shape[:2] == tuple(scale * n for n in self.shape[:2]):
             like = like.for_grid(scale)
         if like.shape[:2] != shape[:2]:
             like = replace(like, mask=None)
         if like.shape[2:] != shape[2:]:
-            fits = self.wavelengths is not None and self.wavelengths.shape == (shape[2:] or (1,))[-1:]
+            fits = (
+                self.wavelengths is not None and self.wavelengths.shape == (shape[2:] or (1,))[-1:]
+            )
             like = like.for_bands(self.wavelengths if fits else None)
             # A job adds, drops or changes only the last axis.
             shared = min(len(shape), len(self.shape)) - (len(shape) == len(self.shape))
             is_related = self.shape[2:shared] == shape[2:shared]
             axes = (self.axes + "C")[: len(shape)] if is_related else ""
-            layout = "".join(axis for axis in self.layout + "C" * ("C" not in self.axes) if axis in axes)
-            like = replace(like, stored=_blank(shape, self.stored.dtype), axes=axes, layout=layout, channels="")
-        return like if like.shape == shape else replace(like, stored=_blank(shape, self.stored.dtype))
+            layout = "".join(
+                axis for axis in self.layout + "C" * ("C" not in self.axes) if axis in axes
+            )
+            like = replace(
+                like, stored=_blank(shape, self.stored.dtype), axes=axes, layout=layout, channels=""
+            )
+        return (
+            like if like.shape == shape else replace(like, stored=_blank(shape, self.stored.dtype))
+        )
 
     def for_bands(self, wavelengths: Floats | None) -> "Picture":
         """What holds for an output with other bands."""
@@ -297,7 +315,7 @@ class Picture:
 def as_picture(source: ArrayLike | Picture, name: str, channels: str | None = None) -> Picture:
     """Checked. `channels` replaces what it says of its last axis."""
     if not isinstance(source, Picture):
-        source = Picture(source if np.ma.isMaskedArray(source) else as_real(source, name))  # type: ignore[arg-type]
+        source = Picture(source if np.ma.isMaskedArray(source) else as_real(source, name))
     if len(source.axes) < max(len(source.shape), 2) or 0 in source.shape:
         require_image(source.stored, name)
     picture = replace(source, channels=channels) if channels else source

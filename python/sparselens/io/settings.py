@@ -73,7 +73,7 @@ def read_camera(path: FilePath) -> Camera:
 
 
 def with_wavelengths(picture: Picture, centres_for: Centres) -> Picture:
-    centres = centres_for((*picture.stored.shape, 1)[2])
+    centres = centres_for(picture.shape[-1] if picture.shape[2:] else 1)
     return picture if centres is None else replace(picture, wavelengths=centres)
 
 

@@ -34,11 +34,18 @@ def as_bands(picture: Picture, axes: str = "TZI") -> Picture:
     return replace(picture, channels="spectral") if is_paged else picture
 
 
-def frames_of(picture: Picture, name: str = "") -> Iterator[tuple[str, Picture]]:
-    """Each frame, and a name that tells it from the others."""
-    for key in np.ndindex(repeats_of(picture)):
-        place = " ".join(f"{axis}={n}" for axis, n in zip(picture.axes[2:], key, strict=False))
-        yield f"{name} [{place}]" if key else name, picture.frame(key)
+def arranged_as(other: Picture, picture: Picture) -> Picture:
+    """A bare array that has the shape of a stack's file has that stack's axes too."""
+    in_file = tuple(picture.shape[picture.axes.index(axis)] for axis in picture.layout)
+    is_bare = not other.tags and other.shape == in_file and picture.axes[2:] not in ("", "C")
+    if not is_bare or (picture.axes == "YXI" and other.shape == picture.shape):
+        return other
+    stored = other.stored.transpose([picture.layout.index(axis) for axis in picture.axes])
+    return Picture(stored, axes=picture.axes, layout=picture.layout, channels=picture.channels)
+
+
+def frames_of(picture: Picture) -> Iterator[Picture]:
+    return map(picture.frame, np.ndindex(repeats_of(picture)))
 
 
 def frame_by_frame(
@@ -100,9 +107,23 @@ def _shared_axes(partner: Picture, picture: Picture, repeats: tuple[int, ...]) -
 def range_of(picture: Picture) -> tuple[float, float]:
     """The least and the largest of its `values`."""
     low, high = np.inf, -np.inf
-    for _, frame in frames_of(picture):
+    for frame in frames_of(picture):
         values = frame.masked()
         if (found := np.ma.compressed(values) if np.ma.isMaskedArray(values) else values).size:
-            ends = [float(f.reduce(found, None)) / full_scale_of(found.dtype) for f in (np.fmin, np.fmax)]
+            ends = [
+                float(f.reduce(found, None)) / full_scale_of(found.dtype)
+                for f in (np.fmin, np.fmax)
+            ]
             low, high = float(np.fmin(low, ends[0])), float(np.fmax(high, ends[1]))
     return (low, high) if low <= high else (0.0, 0.0)
+
+
+def white_of(pictures: Sequence[Picture], peak: float | None = None) -> float:
+    """The peak that they share, in the scale of their `values`. `peak` is in the first's units."""
+    if peak is None:
+        largest = max(range_of(picture)[1] for picture in pictures)
+        return max(picture.peak_for(largest) for picture in pictures)
+    if not 0 < peak < np.inf:
+        raise ValueError(f"peak must be positive; got {peak}")
+    # No integer picture peaks at one count, so that much is a share of its type's range.
+    return peak if peak <= 1 else peak / pictures[0].count_scale

@@ -37,10 +37,12 @@ def to_store(path: FilePath, name: str, result: Result, unrounded: bool = False)
     like = source.for_shape(values.shape)
     _check_axes(path, name, like)
     # What one stored count is, in the units of the values.
-    unit = 1 if result.in_counts or like.is_rescaled else 1 / like.top
+    unit = 1 if result.in_counts else 1 / like.count_scale
     low, high = _limits(like)
     if name in FOR_VIEWING:
-        stored, unit, high = _for_viewing(name, values := Stream.of(values.whole()), like, source, unit)
+        stored, unit, high = _for_viewing(
+            name, values := Stream.of(values.whole()), like, source, unit
+        )
         low, zero = 0, stored.zero
     else:
         stored, zero = _for_measuring(name, like, values.dtype, unrounded), 0.0
@@ -83,7 +85,9 @@ def _check_axes(path: FilePath, name: str, like: Picture) -> None:
     sizes = " x ".join(f"{like.shape[like.axes.index(axis)]} ({axis})" for axis in like.layout)
     if name in FOR_VIEWING and like.axes in ("YX", "YXC") and like.bands not in (1, 3):
         raise ValueError(f"{path}: {like.bands} channels need .tif, .npy, .hdr or .mat")
-    if (name in FOR_VIEWING and like.axes not in ("YX", "YXC")) or (name == "envi" and like.axes[3:]):
+    if (name in FOR_VIEWING and like.axes not in ("YX", "YXC")) or (
+        name == "envi" and like.axes[3:]
+    ):
         raise ValueError(f"{path}: a stack of {sizes} needs .tif")
 
 
@@ -149,7 +153,7 @@ def _range_to_show(values: Stream, source: Picture) -> tuple[float, float]:
     elif 1 / 255 <= high <= 1 + _RINGING and low >= -_RINGING:
         # Floats have full scale 1, so a picture that had that range keeps it.
         beyond = sum(float(np.abs(block - np.clip(block, 0, 1)).sum()) for block in blocks)
-        least, most = range_of(source) if beyond and source.shape[1:] else (0, 1)
+        least, most = range_of(source) if beyond and 0 not in source.shape else (0, 1)
         if least >= 0 and most <= 1 and beyond <= _MEAN_RINGING * prod(values.shape):
             return 0.0, 1.0
     zero = min(low, 0.0)
@@ -164,7 +168,11 @@ def _hidden(like: Picture, place: tuple[slice, ...]) -> Array:
 
 
 def _held(value: float, dtype: np.dtype[Any]) -> float:
-    return float(np.clip(value, np.finfo(dtype).min, np.finfo(dtype).max)) if dtype.kind == "f" else value
+    return (
+        float(np.clip(value, np.finfo(dtype).min, np.finfo(dtype).max))
+        if dtype.kind == "f"
+        else value
+    )
 
 
 def _is_biased(exact: Floats, rounded: Floats) -> bool:
@@ -200,8 +208,14 @@ def _with_alpha(values: Stream, alpha: Array, top: float, like: Picture) -> Stre
 
     def join(place: tuple[slice, ...], block: Array) -> Array:
         own = (opacity(place) if whole is None else whole)[place[:2]]
-        own = own if own.dtype == dtype and gain == 1 else own * np.float32(gain) + 0.5 * (dtype.kind != "f")
+        own = (
+            own
+            if own.dtype == dtype and gain == 1
+            else own * np.float32(gain) + 0.5 * (dtype.kind != "f")
+        )
         colours = block if has_channels else block[..., None]
         return np.concatenate([colours, own[..., None].astype(dtype)], axis=-1)
 
-    return values.map(join, shape=(*values.shape[: len(values.shape) - has_channels], like.bands + 1))
+    return values.map(
+        join, shape=(*values.shape[: len(values.shape) - has_channels], like.bands + 1)
+    )

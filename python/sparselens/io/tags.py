@@ -18,7 +18,14 @@ _OF_PLACE = (
     *("pixel size", "geo points", "rpc info"),
 )
 _OF_BANDS = {
-    "envi": ("default bands", "band names", "fwhm", "bbl", "data gain values", "data offset values"),
+    "envi": (
+        "default bands",
+        "band names",
+        "fwhm",
+        "bbl",
+        "data gain values",
+        "data offset values",
+    ),
     "imagej": ("Labels", "LUTs", "Ranges", "mode"),
 }
 _OF_UNITS = {

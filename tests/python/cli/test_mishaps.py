@@ -75,11 +75,12 @@ def test_a_process_killed_while_writing_leaves_nothing(name):
     before = contents()
     code = f"""
 import os, numpy as np
-from sparselens.io.images import Picture, Rows, write_rows
+from sparselens.io.output import Picture, Result, Stream, write_results
 def bands():
     yield np.zeros((500, 500), "f4")
     os.kill(os.getpid(), 9)
-write_rows("{name}", Rows((1000, 500), np.dtype("f4"), bands()), Picture(np.empty(0, "f4")))
+rows = Stream.of_rows((1000, 500), np.dtype("f4"), bands)
+write_results("{name}", [Result(rows, Picture(np.empty(0, "f4")))])
 """
     assert under_limits(["-c", code]).returncode == -9
     assert contents() == before

@@ -1,12 +1,13 @@
 """`enhance` and its training: a well-exposed picture from one that is too dark or too bright."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, full_scale_for, row_bands
+from sparselens._arrays import Floats, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
 from sparselens.apps.paired.training import METHODS, fit_to_pieces
@@ -14,6 +15,9 @@ from sparselens.imageops.resampling import interpolated
 from sparselens.imageops.sampling import Images, named
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.io.models import ModelSource, choose_model, load_shipped
+from sparselens.io.picture import Picture, as_picture
+from sparselens.io.stacks import frame_by_frame, plane_by_plane, white_of
+from sparselens.io.streams import Stream
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
 from sparselens.learn.coupled_model import CoupledModel
 
@@ -25,8 +29,9 @@ _THIRDS = np.full(3, 1 / 3, np.float32)
 
 
 def enhance(
-    image: ArrayLike,
+    image: ArrayLike | Picture,
     *,
+    peak: float | None = None,
     method: str | None = None,
     model: ModelSource = None,
     progress: Progress | None = None,
@@ -39,10 +44,12 @@ def enhance(
 
     Parameters
     ----------
-    image : array_like, shape (height, width) or (height, width, 3)
-        A grey or RGB picture. uint8 values are divided by 255 and uint16 values by 65535. Other
-        types have full scale 1, or their largest value if that is above 2. Masked values are NaN in
+    image : array_like or Picture, shape (height, width) or (height, width, 3)
+        A grey or RGB picture, or a `Picture` of a stack of them. Masked values and NaN are NaN in
         the result.
+    peak : float, optional
+        The value of white, in the units of the array or the file. By default it is found as for
+        `compare`.
     method : {"default", "sparse"}, optional
         How the model is applied: by anchored regression, which is the default, or by sparse coding.
     model : CoupledModel or path, optional
@@ -73,8 +80,32 @@ def enhance(
     >>> sl.compare(good, sl.enhance(dark)).psnr > sl.compare(good, dark).psnr + 8
     True
     """
-    tiled, (method, chosen) = TiledImage(image), choose_model(model, "enhance", METHODS, method)
-    tones, threads = _Tones(tiled, "image"), thread_count(n_threads)
+    picture = as_picture(image, "image")
+    own = white_of([picture], peak)
+    return enhanced(picture, own, method, model, progress, n_threads).whole()
+
+
+def enhanced(
+    picture: Picture,
+    peak: float,
+    method: str | None,
+    model: ModelSource,
+    progress: Progress | None,
+    n_threads: int | None,
+) -> Stream:
+    """From 0 to 1, a frame at a time."""
+    method, chosen = choose_model(model, "enhance", METHODS, method)
+    work = partial(
+        _enhance, peak=peak, method=method, chosen=chosen, threads=thread_count(n_threads)
+    )
+    return frame_by_frame(work, picture, (), progress, plane_by_plane(picture))
+
+
+def _enhance(
+    frame: Picture, peak: float, method: str, chosen: Any, threads: int, progress: Progress | None
+) -> Floats:
+    tiled = TiledImage(frame.masked())
+    tones = _Tones(tiled, "image", peak)
     if chosen is None:
         shipped = [load_shipped(f"enhance-{name}", CoupledModel) for name in ("dark", "bright")]
         chosen = min(shipped, key=lambda one: abs(one.about["brightness"] - tones.brightness))
@@ -144,7 +175,10 @@ def train_enhance(
         raise ValueError(f"there are {len(poor)} poor pictures, but {len(good)} good ones")
     rows, brightness = [], []
     for (name, shot), (other, wanted) in zip(poor.items(), good.items(), strict=True):
-        tones, target = _Tones(TiledImage(shot), name), _Tones(TiledImage(wanted), other)
+        tones, target = (
+            _Tones(TiledImage(one), label, white_of([as_picture(one, label)]))
+            for one, label in [(shot, name), (wanted, other)]
+        )
         height, width = tones.tiled.shape[:2]
         if target.tiled.shape[:2] != (height, width):
             raise ValueError(
@@ -184,11 +218,11 @@ def _blurring(extent: int, sigma: float) -> Floats:
 class _Tones:
     """A pixel's colours, beside what the whole picture and its surroundings say of them."""
 
-    def __init__(self, tiled: TiledImage, name: str) -> None:
+    def __init__(self, tiled: TiledImage, name: str, peak: float) -> None:
         if tiled.shape[2] not in (1, 3):
             raise ValueError(f"{name} must be grey or RGB; it has {tiled.shape[2]} channels")
         self.tiled, self.step = tiled, 1 + max(tiled.shape[:2]) // _SMALL
-        self.peak = full_scale_for(float(tiled.stored.max()) / tiled.top)
+        self.peak = peak
         small = self.colours((slice(None, None, self.step),) * 2)
         self.brightness = float(small.mean())
         self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01

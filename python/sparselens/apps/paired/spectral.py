@@ -1,6 +1,7 @@
 """`spectral`: many bands from few."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from sparselens._runtime import thread_count
 from sparselens.apps.paired.training import METHODS
 from sparselens.apps.units import require_same_units
 from sparselens.io.models import ModelSource, choose_model
-from sparselens.io.picture import Picture, Rows, as_cube
+from sparselens.io.picture import Picture, as_cube
+from sparselens.io.streams import Stream
 from sparselens.learn.coupled_model import CoupledModel
 
 _SENT_VALUES = 1 << 23
@@ -85,8 +87,7 @@ def spectral(
     """
     source = as_cube(cube, "the cube", wavelengths)
     rows = spectral_rows(source, model, method, reduce, progress, thread_count(n_threads))[0]
-    typed = Rows(rows.shape, np.dtype(float_type(source.stored)), rows.bands)
-    return typed.whole().reshape(rows.shape)
+    return replace(rows, dtype=np.dtype(float_type(source.stored))).whole()
 
 
 def spectral_rows(
@@ -97,7 +98,7 @@ def spectral_rows(
     progress: Progress | None,
     threads: int,
     each: Callable[..., Iterator[Floats]] | None = None,
-) -> tuple[Rows, Floats | None]:
+) -> tuple[Stream, Floats | None]:
     """The result as a stream, and its wavelengths. `each` maps over parts, on other machines."""
     method, model = choose_model(source, "spectral", METHODS, method)
     if model is None:
@@ -127,7 +128,7 @@ def spectral_rows(
                 progress(rows.stop, shape[0])
 
     centres = None if about[f"{given}_at"] is None else np.array(about[f"{given}_at"])
-    return Rows(shape, np.dtype(np.float32), bands()), centres
+    return Stream.of_rows(shape, np.dtype(np.float32), bands), centres
 
 
 def few_bands(many: Floats, about: dict[str, Any]) -> Floats:

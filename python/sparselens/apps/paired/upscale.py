@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count, check_method, full_scale_for
+from sparselens._arrays import Floats, as_count, check_method
 from sparselens._model import Model, Weights
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.frames import over_frames
 from sparselens.apps.paired.training import fit_to_pieces, within
 from sparselens.apps.paired.windows import Windows
 from sparselens.imageops.colour import LUMA, luma
@@ -21,6 +22,7 @@ from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.operators.basic import Reduction
 from sparselens.inverse.solvers.half_quadratic import FOR_REDUCTION, half_quadratic
 from sparselens.io.models import ModelSource, choose_model, load_shipped
+from sparselens.io.picture import Picture
 from sparselens.io.priors import load_prior
 from sparselens.learn import LearnedFilters
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
@@ -41,12 +43,14 @@ _CELLS, _ZOOMS = 4_000_000, (1.0, 0.8)
 """Training takes up to this many cells, from the pictures turned every way and at these sizes."""
 
 
+@over_frames
 def upscale(
-    image: ArrayLike,
+    image: ArrayLike | Picture,
     scale: int,
     *,
     method: str | None = None,
     model: ModelSource = None,
+    channels: str | None = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -58,10 +62,10 @@ def upscale(
 
     Parameters
     ----------
-    image : array_like, shape (height, width) or (height, width, channels)
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
         uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
-        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
-        and are NaN in the result.
+        are. Masked values and NaN are missing data, and are NaN in the result. A `Picture` may be a
+        stack, whose frames are processed one at a time.
     scale : int
         The factor for the height and the width, from 2 to 8. Models are shipped for 2, 3 and 4.
         Other factors need a `model`, or the method "convolutional" or "bicubic".
@@ -73,6 +77,9 @@ def upscale(
     model : CoupledModel, Weights, LearnedFilters or path, optional
         A model from `train_upscale` or, for "convolutional", from `learn_filters`; or its file. By
         default, a shipped one.
+    channels : {"colour", "spectral", "independent"}, optional
+        What the channels are. Independent ones are processed one at a time. By default a `Picture`
+        says; an array's are colour if there are three, and spectral if there are more than four.
     progress : callable, optional
         Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
     n_threads : int, optional
@@ -113,7 +120,7 @@ def upscale(
     method, chosen = choose_upscaler(scale, method, model)
 
     sample = tiled.sample()
-    spread, peak = float(sample.std()), full_scale_for(float(sample.max()))
+    spread, peak = float(sample.std()), float(sample.max())
 
     def enlarged(plane: Floats) -> Floats:
         if chosen is None:
@@ -132,7 +139,7 @@ def upscale(
 
     def work(window: Window) -> Floats:
         tile = tiled[window]
-        if tile.shape[2] != 3:
+        if channels != "colour":
             return np.dstack([enlarged(plane) for plane in np.moveaxis(tile, 2, 0)])
         luma = tile @ LUMA
         colours = np.dstack([zoomed(tile[..., c] - luma, scale) for c in range(3)])
@@ -237,7 +244,7 @@ def train_upscale(
     if is_network:
         from sparselens.cnn.srcnn import train
 
-        peak = full_scale_for(max(float(truth.max()) for truth in truths))
+        peak = max(float(truth.max()) for truth in truths)
         scaled = [(poor / peak, good / peak) for poor, good in zip(estimates, truths, strict=True)]
         weights, gains = train(scaled, sizes, n_iter or _BATCHES, seed, progress, threads)
         history = np.array(gains, [("gain_db", np.float32)])

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Floats
 from sparselens._notes import Progress
 from sparselens._runtime import default_threads, thread_count
+from sparselens.apps.frames import over_frames
 from sparselens.apps.restoration.kernel import as_kernel
 from sparselens.imageops.colour import spread_of
 from sparselens.imageops.tiles import TiledImage, Window
@@ -14,6 +15,7 @@ from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.operators.basic import Blur
 from sparselens.inverse.solvers.half_quadratic import FOR_BLUR, half_quadratic
 from sparselens.io.models import ModelSource
+from sparselens.io.picture import Picture
 from sparselens.io.priors import load_prior
 
 _TILE, _MARGIN = 640, 48
@@ -21,13 +23,15 @@ _LEAST_BLUR_NOISE = 0.005
 """No kernel is exact, so measured noise counts as at least this share of the picture's spread."""
 
 
+@over_frames
 def deblur(
-    image: ArrayLike,
+    image: ArrayLike | Picture,
     kernel: ArrayLike,
     sigma: float | None = None,
     *,
     method: str | None = None,
     model: ModelSource = None,
+    channels: str | None = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -37,10 +41,10 @@ def deblur(
 
     Parameters
     ----------
-    image : array_like, shape (height, width) or (height, width, channels)
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
         uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
-        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
-        and are NaN in the result.
+        are. Masked values and NaN are missing data, and are NaN in the result. A `Picture` may be a
+        stack, whose frames are processed one at a time.
     kernel : array_like, shape (kernel_height, kernel_width)
         The point spread function, no larger than the picture and the same for every channel. It is
         divided by its sum, centred, and applied as ``scipy.ndimage.convolve`` applies it.
@@ -54,6 +58,9 @@ def deblur(
     model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
         A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
         atoms on the picture itself, and the other methods use their shipped models.
+    channels : {"colour", "spectral", "independent"}, optional
+        What the channels are. Independent ones are processed one at a time. By default a `Picture`
+        says; an array's are colour if there are three, and spectral if there are more than four.
     progress : callable, optional
         Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
     n_threads : int, optional

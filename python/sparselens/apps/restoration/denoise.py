@@ -3,13 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import MOST_COLOURS, Floats, as_count
+from sparselens._arrays import Floats, as_count
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.frames import over_frames
 from sparselens.imageops.colour import to_planes
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.inverse.noise.estimation import is_clipped, measure_noise, unclipped
 from sparselens.io.models import ModelSource
+from sparselens.io.picture import Picture
 from sparselens.io.priors import load_prior
 
 _TILE, _MARGIN = 1024, 32
@@ -19,13 +21,15 @@ _SMOOTHED = 0.7
 below this share of the brightness's noise, it is taken to equal that."""
 
 
+@over_frames
 def denoise(
-    image: ArrayLike,
+    image: ArrayLike | Picture,
     sigma: float | None = None,
     *,
     method: str | None = None,
     model: ModelSource = None,
     passes: int | None = None,
+    channels: str | None = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -33,10 +37,10 @@ def denoise(
 
     Parameters
     ----------
-    image : array_like, shape (height, width) or (height, width, channels)
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
         uint8 values are divided by 255 and uint16 values by 65535; other types are taken as they
-        are. Masked values, and NaN in a cube of more than four bands, are treated as missing data
-        and are NaN in the result.
+        are. Masked values and NaN are missing data, and are NaN in the result. A `Picture` may be a
+        stack, whose frames are processed one at a time.
     sigma : float, optional
         The standard deviation of the noise, as a fraction of full scale: 25 grey levels out of 255
         are 0.098. By default it is measured, for each colour plane or band.
@@ -49,6 +53,9 @@ def denoise(
     passes : int, optional
         The result is the mean of this many passes, each on a differently shifted and rotated copy
         of the picture. By default 2, or 1 if `method` is given as "ksvd" or "convolutional".
+    channels : {"colour", "spectral", "independent"}, optional
+        What the channels are. Independent ones are processed one at a time. By default a `Picture`
+        says; an array's are colour if there are three, and spectral if there are more than four.
     progress : callable, optional
         Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
     n_threads : int, optional
@@ -63,7 +70,7 @@ def denoise(
     Raises
     ------
     ValueError
-        If the picture is not finite, if `sigma` is negative or is above both 1 and the picture's
+        If the picture is infinite, if `sigma` is negative or is above both 1 and the picture's
         range, or if `model` is for another job or method.
 
     Examples
@@ -82,7 +89,9 @@ def denoise(
     prior = load_prior(method, model, thread_count(n_threads), stride=1)
     usual = _PASSES if method in (None, "default") else 1
     turns = range(usual if passes is None else as_count(passes, "passes", 1))
-    gains = _band_gains(tiled) if sigma is None else np.ones(1, np.float32)
+    gains = (
+        _band_gains(tiled) if sigma is None and channels == "spectral" else np.ones(1, np.float32)
+    )
     sigmas = _noise_of_planes(tiled, gains) if sigma is None else np.full(tiled.shape[2], sigma)
     overall = float(np.sqrt(np.mean(sigmas**2)))
     clipped = overall > 0 and is_clipped(tiled.stored, tiled.top, overall * tiled.top)
@@ -132,14 +141,12 @@ def estimate_noise(image: ArrayLike) -> float:
 
 def _band_gains(tiled: TiledImage) -> Floats:
     """A cube's bands differ in their noise, which mixing them would spread. These make it even."""
-    if tiled.shape[2] <= MOST_COLOURS:
-        return np.ones(1, np.float32)
-    sigmas = measure_noise(tiled.stored, lambda x: np.moveaxis(x, -1, 0).astype(np.float32))
+    sigmas = measure_noise(tiled.for_noise(), lambda x: np.moveaxis(x, -1, 0).astype(np.float32))
     return np.maximum(sigmas / (np.sqrt(np.mean(sigmas**2)) or 1), 1e-3).astype(np.float32)
 
 
 def _noise_of_planes(tiled: TiledImage, gains: Floats) -> Floats:
-    sigmas = measure_noise(tiled.stored, lambda x: to_planes(x / gains)) / tiled.top
-    if tiled.shape[2] == 3:
+    sigmas = measure_noise(tiled.for_noise(), lambda x: to_planes(x / gains)) / tiled.top
+    if gains.size == 1 and tiled.shape[2] == 3:
         sigmas[sigmas < _SMOOTHED * sigmas[0]] = sigmas[0]
     return sigmas

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from sparselens._arrays import Array, Floats, as_real, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.frames import over_frames
 from sparselens.apps.restoration.mask import is_painted, observed_in
 from sparselens.imageops.colour import spread_of
 from sparselens.imageops.tiles import TiledImage, Window
@@ -13,19 +14,22 @@ from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.operators.basic import Mask
 from sparselens.inverse.solvers.half_quadratic import half_quadratic
 from sparselens.io.models import ModelSource
+from sparselens.io.picture import Picture
 from sparselens.io.priors import load_prior
 
 _TILE, _MARGIN = 640, 48
 
 
+@over_frames
 def inpaint(
-    image: ArrayLike,
+    image: ArrayLike | Picture,
     mask: ArrayLike,
     *,
     holes: str | None = None,
     sigma: float = 0.0,
     method: str | None = None,
     model: ModelSource = None,
+    channels: str | None = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -36,10 +40,10 @@ def inpaint(
 
     Parameters
     ----------
-    image : array_like, shape (height, width) or (height, width, channels)
+    image : array_like or Picture, shape (height, width) or (height, width, channels)
         Where `mask` is false it may hold anything, even NaN. uint8 values are divided by 255 and
         uint16 values by 65535; other types are taken as they are. Where `mask` is true, the masked
-        values of a masked array, and NaN in a cube of more than four bands, are NaN in the result.
+        values of a masked array, and NaN, are NaN in the result. A `Picture` may be a stack.
     mask : array_like, shape (height, width) or that of image
         True, or white, where a value was observed, and false, or black, where it is to be filled
         in. A pixel that a mark covers only in part is filled too. Labels above zero count as white.
@@ -57,6 +61,9 @@ def inpaint(
     model : SparsePrior, LearnedDictionary, LearnedFilters or path, optional
         A model from `train_patches` or `learn_filters`, or its file. Without one, "ksvd" learns its
         atoms on the picture itself, and the other methods use their shipped models.
+    channels : {"colour", "spectral", "independent"}, optional
+        What the channels are. Independent ones are processed one at a time. By default a `Picture`
+        says; an array's are colour if there are three, and spectral if there are more than four.
     progress : callable, optional
         Called as ``progress(done, total)`` with the number of tiles finished and the number in all.
     n_threads : int, optional
@@ -102,7 +109,7 @@ def inpaint(
 
     result = tiled.by_tiles(work, _TILE, _MARGIN, progress)
     if sigma == 0:
-        given, filled = np.atleast_3d(np.ma.getdata(image)), np.atleast_3d(result)
+        given, filled = np.atleast_3d(np.asarray(image)), np.atleast_3d(result)
         for rows in row_bands(filled.shape):
             kept = observed[rows] & ~np.isnan(filled[rows])
             np.divide(given[rows], tiled.top, out=filled[rows], where=kept)

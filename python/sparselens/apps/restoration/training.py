@@ -9,7 +9,7 @@ from sparselens.coding import split_frequencies
 from sparselens.imageops.colour import grey
 from sparselens.imageops.sampling import Images, sample_blocks, training_pictures
 from sparselens.inverse.priors.network import GREY, GUIDED, SparsePrior
-from sparselens.io.images import read_image
+from sparselens.io.frames import Frames
 from sparselens.io.models import ModelSource, choose_model, load_shipped
 from sparselens.learn import LearnedDictionary, ksvd
 from sparselens.learn.training import Callback, steps_left, steps_of
@@ -130,17 +130,18 @@ class DetailFiles(Sequence[Any]):
     """The high frequencies of picture files, to learn filters from more than fits in memory."""
 
     def __init__(self, files: list[Path], least: int, variable: str | None) -> None:
-        self.files, self.least, self.variable = files, least, variable
+        self.frames, self.least = Frames(files, variable), least
+        self.names = list(self.frames)
         self.held: dict[int, Any] = {}
 
     def __len__(self) -> int:
-        return len(self.files)
+        return len(self.names)
 
     def __getitem__(self, index: Any) -> Any:
         if index in self.held:
             return self.held[index]
-        file = self.files[index]
-        (picture,) = training_pictures({str(file): read_image(file, self.variable)}, self.least)
+        name = self.names[index]
+        (picture,) = training_pictures({name: self.frames[name]}, self.least)
         detail = split_frequencies(grey(picture))[1]
         if detail.nbytes + sum(one.nbytes for one in self.held.values()) < _MOST_BYTES:
             self.held[index] = detail

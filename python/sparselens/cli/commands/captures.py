@@ -1,6 +1,8 @@
 """`calibrate`, `views` and `refocus`, and the options of raw frames."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +16,8 @@ from sparselens.cli.runner.folders import plot_beside, protect
 
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
+    from sparselens.io.picture import Picture
+    from sparselens.io.stacks import Result
     from sparselens.io.tasks import Task
     from sparselens.optics import Calibration, Fit
 
@@ -52,13 +56,13 @@ def calibrate(
     as_json: Annotated[bool, Option("--json", help="Print the figures, and every centre.")] = False,
 ) -> None:
     """Measure the grid of lenslets, and with a camera fit its optics."""
+    from sparselens.io.frames import read_first, read_mean
     from sparselens.io.plots import draw_calibration
 
     plot = plot_beside(output, "grid" if white else "fit", plot)
     protect((output, plot), white, dark, camera, sample)
-    lit, unlit, scene = (
-        sl.io.read_image(path, variable) if path else None for path in (white, dark, sample)
-    )
+    lit, unlit = (read_mean(path, variable) if path else None for path in (white, dark))
+    scene = read_first(sample, variable) if sample else None
     with collecting_notes() as notes:
         found = sl.calibrate(lit, unlit, camera=camera, sample=scene, n_threads=threads)
     # The sample is read more than once.
@@ -114,19 +118,24 @@ def views(
     """Write the views through the aperture side by side, or to .npy as one array."""
     import numpy as np
 
-    from sparselens.io.volumes import write_volume
+    from sparselens.io.images import open_series
     from sparselens.lightfield.cameras import camera_of
 
     grid = read_calibration(white, dark, calibration, variable)
     optics = camera and camera_of(camera)
 
     def job(task: "Task", progress: Any) -> None:
-        found = sl.views(
-            sl.io.read_image(task.source, variable), calibration=grid, camera=optics, count=count
-        )
-        if task.target.suffix.lower() == ".npy":
-            return write_volume(task.target, found)
-        write_visibly(task.target, np.concatenate([np.hstack(list(row)) for row in found]))
+        is_array = task.target.suffix.lower() == ".npy"
+
+        def views_of(raw: "Floats") -> "Floats":
+            found = sl.views(raw, calibration=grid, camera=optics, count=count)
+            if is_array:
+                return np.moveaxis(found, (0, 1), (2, 3))
+            return np.concatenate([np.hstack(list(row)) for row in found])
+
+        with open_series(task.source, variable) as series:
+            made = "uv" if is_array else ""
+            write_across(task.target, [_across(views_of, one, made, progress) for one in series])
 
     batch.for_each_image(frame, job)
 
@@ -156,8 +165,8 @@ def refocus(
     """Make a focal stack and a depth map, by shifting and adding the views."""
     import numpy as np
 
-    from sparselens.io.images import check_writable
-    from sparselens.io.volumes import write_volume
+    from sparselens.io.images import check_writable, open_series
+    from sparselens.io.output import write_results
     from sparselens.lightfield.cameras import camera_of
 
     grid = read_calibration(white, dark, calibration, variable)
@@ -170,33 +179,70 @@ def refocus(
         check_writable(depth_map)
 
     def job(task: "Task", progress: Any) -> None:
-        raw = sl.io.read_image(task.source, variable)
-        found = sl.refocus(raw, calibration=grid, camera=optics, zoom=zoom, **planes)
-        if task.target.suffix.lower() in (".tif", ".tiff", ".npy"):
+        def stack_of(raw: "Floats") -> "Floats":
+            found = sl.refocus(raw, calibration=grid, camera=optics, zoom=zoom, **planes)
+            if task.extra:
+                shades = (found.depth_map - found.focuses.min()) / (np.ptp(found.focuses) or 1)
+                is_picture = check_writable(task.extra) in ("png", "jpeg")
+                maps.append(shades if is_picture else found.depth_map)
+            return np.moveaxis(found.stack, 0, 2) if is_stack else found.sharp
+
+        maps: list[Floats] = []
+        is_stack, voxel = task.target.suffix.lower() in (".tif", ".tiff", ".npy"), None
+        if is_stack and depths:
             drawn = optics or (grid.fit.drawn if grid and grid.fit else camera_of(None))
-            voxel = step_of(found.focuses), drawn.sample_um * drawn.samples_per_lenslet / zoom
-            write_volume(task.target, found.stack, voxel if depths else None, planes["depths"])
-        else:
-            write_visibly(task.target, found.sharp)
-        if own_map := task.extra:
-            shades = (found.depth_map - found.focuses.min()) / (np.ptp(found.focuses) or 1)
-            is_picture = check_writable(own_map) in ("png", "jpeg")
-            sl.io.write_image(own_map, shades if is_picture else found.depth_map)
+            voxel = step_of(planes["depths"]), drawn.sample_um * drawn.samples_per_lenslet / zoom
+        with open_series(task.source, variable) as series:
+            if task.extra and len(series) > 1:
+                raise ValueError(f"--depth-map is for one series, but this has {len(series)}")
+            made, scale = "Z" * is_stack, (voxel, planes["depths"])
+            results = [_across(stack_of, one, made, progress, *scale) for one in series]
+            write_across(task.target, results)
+            if task.extra:
+                later = iter(maps)
+                write_results(task.extra, [_across(lambda _: next(later), series[0], "", None)])
 
     batch.for_each_image(frame, job, extra=depth_map)
 
 
-def write_visibly(target: Path, picture: "Floats", like: Any = None) -> None:
-    """A raw frame may be any share as bright as its white frame, so a PNG spans what is there."""
-    sl.io.write_image(target, picture, like=like, full_scale=max(float(picture.max()), 1e-30))
+def _across(
+    work: Callable[["Floats"], "Floats"], raw: "Picture", made: str, progress: Any, *scale: Any
+) -> "Result":
+    """``work(values)`` of each frame. It makes the axes `made`, which any channels follow."""
+    from sparselens.io.picture import as_picture
+    from sparselens.io.stacks import Result, frame_by_frame, repeats_of
+    from sparselens.io.volumes import like_across
+
+    picture = as_picture(raw, "the frame")
+    values = frame_by_frame(lambda one, progress: work(one.values()), picture, (), progress)
+    kept = picture.axes[2 : 2 + len(repeats_of(picture))]
+    # To ImageJ, any stack has slices. Frames that each give a volume are times.
+    kept = re.sub("[ZI]", "K" if "T" in kept else "T", kept) if "Z" in made else kept
+    made += "C" * (len(values.shape) > 2 + len(kept + made))
+    return Result(values, like_across(picture, kept, made, *scale))
+
+
+def write_across(target: Path, results: list["Result"], keeps_white: bool = False) -> None:
+    """A frame may be any share as bright as its white frame, so a PNG spans what is there."""
+    from sparselens.io.images import check_writable
+    from sparselens.io.output import write_results
+    from sparselens.io.storage import FOR_VIEWING
+
+    values, like = results[0].values, results[0].like
+    if check_writable(target) not in FOR_VIEWING or len(results) > 1 or like.axes[2:3] not in "C":
+        return write_results(target, results)
+    picture = values.whole()
+    white = max(float(picture.max()), 1e-30)
+    sl.io.write_image(target, picture, full_scale=like.peak_for(white) if keeps_white else white)
 
 
 def read_calibration(
     white: Path | None, dark: Path | None, file: Path | None, variable: str | None
 ) -> "Calibration | None":
+    from sparselens.io.frames import read_mean
     from sparselens.lightfield.grid import calibration_of
 
-    frames = [None if path is None else sl.io.read_image(path, variable) for path in (white, dark)]
+    frames = [None if path is None else read_mean(path, variable) for path in (white, dark)]
     return calibration_of(frames[0], frames[1], file)
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import sys
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +12,7 @@ from sparselens.cli.options import Seed, Variable
 from sparselens.cli.runner.batch import Batch, over_files
 from sparselens.cli.runner.folders import input_files, plot_beside, protect
 from sparselens.cli.runner.loop import Loop
+from sparselens.cli.runner.series import for_each_series
 from sparselens.cli.runner.training import Training, trains
 
 
@@ -28,7 +28,10 @@ def classify(
 ) -> None:
     """Print path,label as CSV; or label the pixels of a cube."""
     from sparselens.apps.classify.pictures import classifier
-    from sparselens.io.images import files_in, write_labels
+    from sparselens.io.frames import read_frames
+    from sparselens.io.images import files_in
+    from sparselens.io.output import like_labels
+    from sparselens.io.stacks import Result, frame_by_frame
     from sparselens.io.tasks import Task
 
     loaded, files = sl.load(model), files_in(images)
@@ -38,14 +41,19 @@ def classify(
     table = csv.writer(sys.stdout, lineterminator="\n")
 
     def label_pixels(task: Task, progress: Any) -> None:
-        picture = sl.io.read_picture(task.source, variable)
-        write_labels(task.target, label_of(picture), picture)
+        def work(picture: Any, progress: Any) -> Result:
+            labels = frame_by_frame(lambda one, progress: label_of(one), picture, (), progress)
+            like = like_labels(task.target, labels.dtype, picture)
+            return Result(labels.map(lambda _, one: one.astype("float32")), like, in_counts=True)
+
+        for_each_series(work, variable, task, progress, needs_bands=True)
 
     def label_picture(task: Task, progress: Any) -> Any:
-        return label_of(sl.io.read_image(task.source, variable))
+        frames = read_frames(task.source, variable, whole_cubes=True)
+        return [(place, label_of(frame.values())) for place, frame in frames]
 
-    def show(task: Task, label: str) -> None:
-        table.writerow(map(_as_text, [str(task.source), label]))
+    def show(task: Task, labels: list[tuple[str, str]]) -> None:
+        table.writerows(map(_as_text, [f"{task.source}{place}", label]) for place, label in labels)
 
     if output is None:
         return Loop(files, Task).run(label_picture, batch.cluster, show)
@@ -71,7 +79,8 @@ def train(
 ) -> None:
     """Learn a model for `classify`, and report its held-out accuracy."""
     from sparselens.io.figures import draw_confusion
-    from sparselens.io.images import read_array
+    from sparselens.io.frames import Frames
+    from sparselens.io.images import read_labels
 
     plot = plot_beside(job.output, "confusion", plot)
     if labels is not None:
@@ -79,7 +88,7 @@ def train(
             raise ValueError("the pixels of a cube are labelled by sparse features alone")
         protect((job.output, plot), source, labels)
         cube = sl.io.read_picture(source, job.variable)
-        model = sl.train_pixels(cube, read_array(labels), seed=seed, n_threads=job.threads)
+        model = sl.train_pixels(cube, read_labels(labels), seed=seed, n_threads=job.threads)
         job.write(model)
     else:
         folders = [
@@ -87,27 +96,14 @@ def train(
             for f in sorted(source.iterdir())
             if f.is_dir() and f.name[0] != "." and f.name != "__MACOSX"
         ]
-        classes = {f.name: _Files(input_files([f], job.output), job.variable) for f in folders}
-        protect([plot], *(Path(name) for files in classes.values() for name in files))
+        classes = {
+            f.name: Frames(input_files([f], job.output), job.variable, whole_cubes=True)
+            for f in folders
+        }
+        protect([plot], *(file for frames in classes.values() for file in frames.files))
         model = job.run(sl.train_classify, classes, method=method, network=network, seed=seed)
     draw_confusion(plot, model.about["confusion"], model.about["classes"])
     print(f"Held-out accuracy {model.history['accuracy'][0]:.1%}; the confusion is in {plot}")
-
-
-class _Files(Mapping[str, Any]):
-    """Reads each picture when it is asked for."""
-
-    def __init__(self, files: list[Path], variable: str | None) -> None:
-        self.names, self.variable = list(map(str, files)), variable
-
-    def __getitem__(self, name: str) -> Any:
-        return sl.io.read_image(name, self.variable)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)
 
 
 def _as_text(cell: str) -> str:

@@ -9,8 +9,9 @@ from typer import Argument, Option
 import sparselens as sl
 from sparselens.cli.options import Image, Output, Variable
 from sparselens.cli.runner.batch import Batch, over_files, over_pictures
-from sparselens.cli.runner.folders import outputs_for, write_like
+from sparselens.cli.runner.folders import outputs_for
 from sparselens.cli.runner.loop import Loop
+from sparselens.cli.runner.series import write_noting
 
 _SUFFIX = ".splz"
 
@@ -30,7 +31,7 @@ def compress(
 ) -> None:
     """Compress a picture to a given size."""
     from sparselens.io.files import writing
-    from sparselens.io.images import images_in, is_picture
+    from sparselens.io.images import images_in, is_picture, joined, open_series
     from sparselens.io.tasks import Task
 
     if is_picture(output) and not image.is_dir():
@@ -39,9 +40,10 @@ def compress(
     threads = batch.threads
 
     def job(task: Task, progress: Any) -> None:
-        data = sl.compress(
-            sl.io.read_picture(task.source, variable), bpp, method=method, n_threads=threads
-        )
+        with open_series(task.source, variable) as series:
+            if len(found := joined(series)) > 1:
+                raise ValueError(f"a compressed file holds one series, but this has {len(found)}")
+            data = sl.compress(found[0], bpp, method=method, n_threads=threads)
         with writing(task.target) as compressed:
             compressed.write(data)
 
@@ -57,8 +59,12 @@ def decompress(
     output: Output,
 ) -> None:
     """Turn a compressed file back into a picture."""
+    import numpy as np
+
     from sparselens.apps.compress import decompress_picture
     from sparselens.io.images import check_writable, images_in
+    from sparselens.io.stacks import Result
+    from sparselens.io.streams import Stream
     from sparselens.io.tasks import Task
 
     chosen = batch.extension or ("png" if source.is_dir() else None)
@@ -73,8 +79,10 @@ def decompress(
 
     def job(task: Task, progress: Any) -> None:
         image, like = decompress_picture(task.source.read_bytes(), n_threads=threads)
-        is_plain = like.stored.dtype.name in ("uint8", "uint16") and like.no_data is None
-        fits = is_plain and image.shape[2:] in ((), (3,))
-        write_like(task.target if fits else task.extra or task.target, image, like)
+        is_plain = like.stored.dtype.name in ("uint8", "uint16") and not np.isnan(image.min())
+        fits = is_plain and like.no_data is None and (like.channels == "colour" or image.ndim == 2)
+        write_noting(
+            task.target if fits else task.extra or task.target, [Result(Stream.of(image), like)]
+        )
 
     batch.write_each(Loop(list(targets), task_of), job)

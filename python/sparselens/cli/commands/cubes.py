@@ -1,6 +1,7 @@
 """`spectral` and `demosaic`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,10 +11,11 @@ import sparselens as sl
 from sparselens.cli.commands.restoration import PriorFile
 from sparselens.cli.options import Output, Variable, Wavelengths
 from sparselens.cli.runner.batch import Batch, over_pictures
-from sparselens.cli.runner.folders import write_like
+from sparselens.cli.runner.series import for_each_series
 
 if TYPE_CHECKING:
-    from sparselens.io.tasks import Task
+    from sparselens.io.picture import Picture
+    from sparselens.io.stacks import Result
 
 _LARGE_BYTES = 8 << 20
 
@@ -38,10 +40,11 @@ def spectral(
     """Recover many bands from few."""
     from sparselens.apps.paired.spectral import in_nanometres, spectral_rows
     from sparselens.apps.paired.training import METHODS
-    from sparselens.io.images import files_in, files_read, read_picture, write_rows
+    from sparselens.io.images import files_in, files_read
     from sparselens.io.models import choose_model
     from sparselens.io.picture import as_cube
     from sparselens.io.settings import wavelengths_from, with_wavelengths
+    from sparselens.io.stacks import Result, frame_by_frame, repeats_of
 
     loaded = choose_model(model, "spectral", METHODS, method)[1]
     threads, each = batch.threads or 0, None
@@ -52,19 +55,27 @@ def spectral(
             # The workers share each cube by its rows, and none of them holds it whole.
             batch, each = replace(batch, cluster=None), cluster.map
 
-    def job(task: "Task", progress: Any) -> None:
-        picture = with_wavelengths(read_picture(task.source, variable), centres_for)
-        source = as_cube(picture, str(task.source))
-        rows, centres = spectral_rows(source, loaded, method, reduce, progress, threads, each)
+    def work(picture: "Picture", progress: Any) -> "Result":
+        picture = with_wavelengths(picture, centres_for)
+
+        def rows_of(frame: "Picture", progress: Any) -> Any:
+            source = as_cube(frame, "the cube")
+            return spectral_rows(source, loaded, method, reduce, progress, threads, each)
+
+        rows, centres = rows_of(picture.frame((0,) * len(repeats_of(picture))), progress)
+        if repeats_of(picture):
+            rows = frame_by_frame(
+                lambda one, progress: rows_of(one, progress)[0].whole(), picture, (), progress
+            )
         # The header's unit of wavelength is the input's.
         if centres is not None and picture.wavelengths is not None:
             centres = in_nanometres(centres) / (1000 if picture.wavelengths.max() < 100 else 1)
         like = picture.for_bands(centres)
         if loaded.about["absent"] or not loaded.about["every"]:
             like = like.as_floats()
-        write_rows(task.target, rows, like, counts=True)
+        return Result(rows, like, in_counts=True)
 
-    batch.for_each_image(cube, job)
+    batch.for_each_image(cube, partial(for_each_series, work, variable, needs_bands=True))
 
 
 @over_pictures
@@ -78,18 +89,18 @@ def demosaic(
     wavelengths: Wavelengths = None,
 ) -> None:
     """Recover the cube behind a snapshot spectral mosaic."""
-    from sparselens.io.images import values_of
     from sparselens.io.settings import wavelengths_from
+    from sparselens.io.stacks import Result, frame_by_frame
 
     loaded, threads = sl.load(model) if model else None, batch.threads
     centres = wavelengths_from(wavelengths)(size**2)
     if centres is not None and len(centres) != size**2:
         raise ValueError(f"there are {len(centres)} wavelengths for {size**2} bands")
 
-    def job(task: "Task", progress: Any) -> None:
-        picture = sl.io.read_picture(task.source, variable)
-        mosaic = values_of(picture, task.source)
-        cube = sl.demosaic(mosaic, size, model=loaded, progress=progress, n_threads=threads)
-        write_like(task.target, cube, picture.for_bands(centres))
+    def cube_of(frame: "Picture", progress: Any) -> Any:
+        return sl.demosaic(frame.values(), size, model=loaded, progress=progress, n_threads=threads)
 
-    batch.for_each_image(image, job, extension="tif")
+    def work(picture: "Picture", progress: Any) -> "Result":
+        return Result(frame_by_frame(cube_of, picture, (), progress), picture.for_bands(centres))
+
+    batch.for_each_image(image, partial(for_each_series, work, variable), extension="tif")

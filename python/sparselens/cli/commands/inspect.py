@@ -10,7 +10,15 @@ from typer import Argument, Option, Typer
 
 import sparselens as sl
 from sparselens.cli.commands.captures import Depths, read_range
-from sparselens.cli.options import CameraFile, MatrixFile, Variable, Wavelengths, read_optics
+from sparselens.cli.options import (
+    CameraFile,
+    Channels,
+    MatrixFile,
+    Peak,
+    Variable,
+    Wavelengths,
+    read_optics,
+)
 from sparselens.cli.runner.batch import Batch, over_files
 from sparselens.cli.runner.folders import protect
 from sparselens.cli.runner.loop import Loop
@@ -33,21 +41,22 @@ def compare(
     crop: Annotated[
         bool, Option("--crop", help="Cut the larger picture centrally to fit.")
     ] = False,
-    peak: Annotated[
-        float | None, Option(help="Full scale, for float files where it is not 1.")
-    ] = None,
+    peak: Peak = None,
     as_json: Annotated[
         bool, Option("--json", help="Print a line of JSON for each. An infinite PSNR is null.")
     ] = False,
     plot: Annotated[
         Path | None, Option(help="Draw some spectra, and the error in each band, to this file.")
     ] = None,
+    channels: Channels = None,
     variable: Variable = None,
     wavelengths: Wavelengths = None,
 ) -> None:
     """Print the PSNR, SSIM and spectral angle of a picture against its reference."""
-    from sparselens.io.images import files_in, images_in, partner_of
+    from sparselens.io.images import files_in, images_in, joined, open_series, partner_of
+    from sparselens.io.picture import as_picture
     from sparselens.io.settings import wavelengths_from, with_wavelengths
+    from sparselens.io.stacks import arranged_as
     from sparselens.io.tasks import Task
 
     if plot and image.is_dir():
@@ -61,30 +70,46 @@ def compare(
             protect([plot], truth, file)
         return Task(file, partner=truth, extra=plot)
 
-    def job(task: Task, progress: Any) -> Any:
-        pictures = [
-            with_wavelengths(sl.io.read_picture(one, variable), centres_for)
-            for one in task.inputs[::-1]
-        ]
-        first, second = (picture.masked() for picture in pictures)
+    def score_of(task: Task, truth: Any, result: Any) -> Any:
+        truth, result = arranged_as(truth, result), arranged_as(result, truth)
+        first, second = (
+            with_wavelengths(as_picture(one, str(path), channels), centres_for)
+            for one, path in zip((truth, result), task.inputs[::-1], strict=True)
+        )
         score = sl.compare(first, second, crop=crop, peak=peak)
         if task.extra:
             from sparselens.apps.compare import aligned
             from sparselens.io.figures import draw_spectra
+            from sparselens.io.stacks import as_bands
 
-            draw_spectra(task.extra, *aligned(first, second, crop), pictures[0].wavelengths)
+            cubes = next(aligned(as_bands(first), as_bands(second), crop))
+            draw_spectra(task.extra, *cubes, first.wavelengths)
         return score
 
-    def show(task: Task, score: Any) -> None:
-        if as_json:
-            record = {
-                name: value if isfinite(value or 0) else None for name, value in vars(score).items()
-            }
-            print(json.dumps(record | ({"file": str(task.source)} if image.is_dir() else {})))
-        else:
+    def job(task: Task, progress: Any) -> Any:
+        with (
+            open_series(task.inputs[1], variable) as truths,
+            open_series(task.source, variable) as results,
+        ):
+            if len(truths) != len(results):
+                truths, results = joined(truths), joined(results)
+            if len(truths) != len(results):
+                raise ValueError(f"it has {len(results)} series, but {task.partner} {len(truths)}")
+            return [score_of(task, *pair) for pair in zip(truths, results, strict=True)]
+
+    def show(task: Task, scores: Any) -> None:
+        for number, score in enumerate(scores):
+            names: dict[str, Any] = {"file": str(task.source)} if image.is_dir() else {}
+            names |= {"series": number} if len(scores) > 1 else {}
+            if as_json:
+                figures = {k: v if isfinite(v or 0) else None for k, v in vars(score).items()}
+                print(json.dumps(figures | names))
+                continue
             lines = [f"PSNR {score.psnr:.2f} dB", f"SSIM {score.ssim:.4f}"]
             lines += [] if score.sam is None else [f"SAM {score.sam:.3f} degrees"]
-            print(f"{task.source}: {', '.join(lines)}" if image.is_dir() else "\n".join(lines))
+            lines.append(f"Peak {score.peak:g}")
+            label = f"{task.source} [series={number}]" if len(scores) > 1 else task.source
+            print(f"{label}: {', '.join(lines)}" if names else "\n".join(lines))
 
     Loop(files_in([image]), task_of).run(job, batch.cluster, show)
 

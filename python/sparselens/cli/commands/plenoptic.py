@@ -2,6 +2,8 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +21,7 @@ from sparselens.cli.commands.captures import (
     read_calibration,
     read_range,
     step_of,
-    write_visibly,
+    write_across,
 )
 from sparselens.cli.options import (
     CameraFile,
@@ -34,6 +36,7 @@ from sparselens.cli.options import (
 from sparselens.cli.runner.batch import Batch, over_pictures
 
 if TYPE_CHECKING:
+    from sparselens.io.picture import Picture
     from sparselens.io.tasks import Task
 
 _MOST_SAMPLES = 5
@@ -57,24 +60,49 @@ def simulate(
     variable: Variable = None,
 ) -> None:
     """Simulate the sensor image of a picture, cropped centrally to whole lenslets."""
-    from sparselens.io.volumes import as_volume
+    import numpy as np
+
+    from sparselens.io.images import joined, open_series
+    from sparselens.io.picture import as_picture
+    from sparselens.io.stacks import Result, as_bands, frame_by_frame, repeats_of
+    from sparselens.io.volumes import as_volume, like_across
 
     optics, planes, threads = read_optics(camera, matrix), read_range(depths), batch.threads
+    options: dict[str, Any] = {"snr": snr, "photon_noise": photon_noise, "depths": planes}
+
+    def work(scene: "Picture", progress: Any) -> Result:
+        # Each frame gets noise of its own.
+        seeds = count(seed)
+
+        def sensor_of(frame: "Picture", progress: Any) -> Any:
+            values = frame.values()
+            parts = list(np.moveaxis(values, 3, 0)) if values.ndim == 4 else [values]
+            sensors = [
+                sl.simulate(
+                    part if planes is None else np.moveaxis(part, 2, 0),
+                    camera=optics,
+                    seed=next(seeds),
+                    n_threads=threads,
+                    **options,
+                )
+                for part in parts
+            ]
+            return np.dstack(sensors) if len(sensors) > 1 else sensors[0]
+
+        repeats = repeats_of(scene) if planes is None else scene.shape[2 : scene.axes.index("Z")]
+        sensors = frame_by_frame(sensor_of, scene, (), progress, repeats)
+        has_channels = len(sensors.shape) > 2 + len(repeats)
+        like = like_across(scene, scene.axes[2 : 2 + len(repeats)], "C" * has_channels)
+        return Result(sensors, like if has_channels else replace(like, wavelengths=None))
 
     def job(task: "Task", progress: Any) -> None:
-        scene, like = _read(task.source, variable)
-        sensor = sl.simulate(
-            scene if planes is None else as_volume(scene, task.source),
-            camera=optics,
-            snr=snr,
-            photon_noise=photon_noise,
-            depths=planes,
-            seed=seed,
-            n_threads=threads,
-        )
-        like = like if sensor.ndim == 3 else None
-        # A camera with more samples than pixels gathers more than full scale in a pixel.
-        sl.io.write_image(task.target, sensor, like=like, full_scale=max(1.0, float(sensor.max())))
+        with open_series(task.source, variable) as series:
+            if planes is None:
+                pages = "TZI" if getattr(optics, "filters", None) else ""
+                series = [as_bands(as_picture(one, str(task.source)), pages) for one in series]
+            else:
+                series = [as_volume(one, task.source) for one in joined(series)]
+            write_across(task.target, [work(one, progress) for one in series], keeps_white=True)
 
     batch.for_each_image(image, job)
 
@@ -109,6 +137,8 @@ def reconstruct(
     import numpy as np
 
     from sparselens.io.images import images_in
+    from sparselens.io.stacks import Result
+    from sparselens.io.streams import Stream
     from sparselens.io.volumes import check_volume_path, write_volume
     from sparselens.lightfield.reconstructor import Reconstructor
 
@@ -138,9 +168,10 @@ def reconstruct(
             voxel = step_of(planes), solver.instrument.drawn.sample_um
             return write_volume(task.target, result.values, voxel, planes)
         if solver.layers and (filters := solver.instrument.drawn.filters):
-            like = like.for_bands(np.array(filters.wavelengths_nm))
-        is_raw = grid is not None and not grid.is_rectified
-        (write_visibly if is_raw else sl.io.write_image)(task.target, result.values, like=like)
+            like = replace(like, wavelengths=np.array(filters.wavelengths_nm))
+        if grid is None or grid.is_rectified:
+            return sl.io.write_image(task.target, result.values, like=like)
+        write_across(task.target, [Result(Stream.of(result.values), like)])
 
     batch.for_each_image(sensor, job, extension="tif" if solver.layers else None)
 
@@ -152,6 +183,8 @@ def _read(file: Path, variable: str | None) -> tuple[Any, Any]:
     from sparselens.io.images import values_of
 
     picture = sl.io.read_picture(file, variable)
+    if set(picture.axes) & set("TZ") or picture.axes[3:]:
+        raise ValueError(f"{file} is a stack with the axes {picture.layout}; give one frame a file")
     like = sl.io.Picture(np.empty(0, np.float32), wavelengths=picture.wavelengths)
     return values_of(picture, file), like
 

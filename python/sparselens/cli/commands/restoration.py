@@ -1,17 +1,22 @@
 """`denoise`, `inpaint` and `deblur`."""
 
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import sparselens as sl
-from sparselens.cli.options import Image, Output, Variable
-from sparselens.cli.runner.batch import Batch, improve_file, over_pictures
+from sparselens.cli.options import Channels, Image, Output, Variable
+from sparselens.cli.runner.batch import Batch, over_pictures
+from sparselens.cli.runner.series import for_each_series, improved
 
 if TYPE_CHECKING:
     from sparselens._arrays import Array
+    from sparselens.io.picture import Picture
     from sparselens.io.tasks import Task
 
 Sigma = Annotated[
@@ -38,6 +43,7 @@ def denoise(
     passes: Annotated[
         int | None, Option(min=1, help="1 is fastest; more are a little better. By default 2.")
     ] = None,
+    channels: Channels = None,
     variable: Variable = None,
 ) -> None:
     """Remove noise."""
@@ -54,39 +60,68 @@ def inpaint(
         Option(help="White where the picture is good and black where it is not; or a folder."),
     ],
     output: Output,
+    holes: Annotated[
+        str | None, Option(help="The mask's shade for what to fill: black, by default, or white.")
+    ] = None,
     sigma: Annotated[float, Option(help="The noise of the good pixels, to remove too.")] = 0,
     method: Method = None,
     model: PriorFile = None,
+    channels: Channels = None,
     variable: Variable = None,
 ) -> None:
     """Fill missing pixels."""
+    from sparselens.apps.frames import filled_alpha
     from sparselens.io.images import images_in
+    from sparselens.io.stacks import arranged_as, frame_by_frame, frames_of
 
     options = _prior_options(method, model, batch.threads)
-    masks = images_in(mask) if mask.is_dir() else None
-    shared: Any = None if masks else _read_plain(mask, "mask")
+    options |= {"sigma": sigma, "holes": "black"}
+    if not mask.is_dir():
+        # A wrong mask fails once, not for each file of a folder.
+        with _open_masks(mask) as masks:
+            if masks[0].tags or len(masks[0].shape) == 2:
+                _observed(next(frames_of(masks[0])), holes)
+
+    def fill(frame: "Picture", own: "Picture", progress: Any) -> Any:
+        return sl.inpaint(frame, _observed(own, holes), progress=progress, **options)
+
+    def opacity(frame: "Picture", own: "Picture", progress: Any) -> Any:
+        return filled_alpha(frame, _observed(own, holes))
 
     def job(task: "Task", progress: Any) -> None:
-        observed = _read_plain(task.partner, "mask") if task.partner else shared
-        improve = partial(sl.inpaint, mask=observed, sigma=sigma, **options)
-        improve_file(improve, variable, True, task, progress)
+        with _open_masks(task.inputs[1]) as masks:
+            # One mask serves every series.
+            left = iter(masks) if len(masks) > 1 else repeat(masks[0])
 
-    batch.for_each_image(image, job, partners=masks)
+            def work(picture: "Picture", progress: Any) -> Any:
+                if (found := next(left, None)) is None:
+                    raise ValueError(f"{task.partner} has too few series: {len(masks)}")
+                own = [arranged_as(found, picture)]
+                result = improved(fill, channels, picture, progress, own)
+                if picture.alpha is None:
+                    return result
+                alpha = frame_by_frame(opacity, picture, own).whole()
+                return replace(result, like=replace(picture, alpha=alpha))
+
+            for_each_series(work, variable, task, progress)
+
+    batch.for_each_image(image, job, partners=images_in(mask) if mask.is_dir() else mask)
 
 
 @over_pictures
 def deblur(
     batch: Batch,
     image: Image,
-    kernel: Annotated[Path, Option(help="The blur, centred, as a picture or .npy.")],
+    kernel: Annotated[Path, Option(help="The blur, as a picture, an array or a table.")],
     output: Output,
     sigma: Sigma = None,
     method: Method = None,
     model: PriorFile = None,
+    channels: Channels = None,
     variable: Variable = None,
 ) -> None:
     """Undo a known blur."""
-    options, psf = _prior_options(method, model, batch.threads), _read_plain(kernel, "kernel")
+    options, psf = _prior_options(method, model, batch.threads), _read_kernel(kernel)
     batch.improve_each(image, partial(sl.deblur, kernel=psf, sigma=sigma, **options))
 
 
@@ -99,13 +134,35 @@ def _prior_options(method: str | None, model: Path | None, threads: int | None) 
     return {"method": method, "model": loaded, "n_threads": threads}
 
 
-def _read_plain(path: Path, kind: str) -> "Array":
-    """A mask or a kernel. Paint programs save those in colour, which says nothing."""
-    from sparselens._arrays import full_scale_of
-    from sparselens.io.images import read_picture
+def _read_kernel(path: Path) -> "Array":
+    """Paint programs save a kernel in colour, or on a transparent layer."""
+    import numpy as np
 
-    picture = read_picture(path)
-    if picture.alpha is not None and picture.alpha.min() < full_scale_of(picture.alpha.dtype):
-        raise ValueError(f"{path}: a transparent {kind} is ambiguous; save it as white on black")
-    is_painted = picture.stored.shape[2:] == (3,) and path.suffix.lower() not in (".npy", ".mat")
-    return picture.stored.mean(axis=2) if is_painted else picture.stored
+    from sparselens.apps.restoration.kernel import as_kernel
+    from sparselens.io.tables import is_table, read_numbers
+
+    picture = sl.io.Picture(read_numbers(path)) if is_table(path) else sl.io.read_picture(path)
+    values = picture.values().mean(axis=2) if picture.channels == "colour" else picture.values()
+    if picture.alpha is not None and np.ptp(picture.alpha):
+        # Paint of one shade shows only in its opacity.
+        values = picture.alpha * (values if np.ptp(values[picture.alpha > 0]) else 1.0)
+    try:
+        as_kernel(values)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return values
+
+
+def _open_masks(path: Path) -> AbstractContextManager[list["Picture"]]:
+    from sparselens.io.images import open_series
+    from sparselens.io.tables import is_table, read_numbers
+
+    return nullcontext([sl.io.Picture(read_numbers(path))]) if is_table(path) else open_series(path)
+
+
+def _observed(mask: "Picture", holes: str | None) -> "Array":
+    from sparselens.apps.restoration.mask import is_painted, observed_in
+
+    # Three channels may also be a mask for each of a picture's.
+    colour = mask.channels == "colour" and is_painted(mask.stored)
+    return observed_in(mask.stored, holes, alpha=mask.alpha, colour=colour)

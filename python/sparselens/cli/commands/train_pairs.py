@@ -53,13 +53,14 @@ def spectral(
     seed: Seed = 0,
 ) -> None:
     """Learn a model for `spectral`."""
+    from sparselens.io.frames import cubes_in
     from sparselens.io.settings import wavelengths_from, with_wavelengths
 
     lists = [Path(one) for one in (wavelengths, response_wavelengths) if one and isfile(one)]
     pictures: dict[str, sl.io.Picture] = {}
     for source in cubes:
         files = input_files([source], job.output, responses, *lists)
-        found = {str(file): sl.io.read_picture(file, job.variable) for file in files}
+        found = {name: cube for file in files for name, cube in cubes_in(file, job.variable)}
         pictures |= _as_one_cube(source, found)
     centres_for = wavelengths_from(wavelengths)
     pictures = {name: with_wavelengths(picture, centres_for) for name, picture in pictures.items()}

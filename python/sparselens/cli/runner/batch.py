@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sparselens._notes import Progress
 from sparselens.cli.options import Format, Threads, with_options
 from sparselens.cli.runner.folders import outputs_for
 from sparselens.cli.runner.loop import Loop
@@ -19,7 +18,7 @@ from sparselens.cli.runner.series import for_each_series, improved
 if TYPE_CHECKING:
     from sparselens._arrays import Floats
     from sparselens.distributed.cluster import Cluster
-    from sparselens.io.tasks import Job, Task
+    from sparselens.io.tasks import Job
 
 
 Improve = Callable[..., "Floats"]
@@ -82,13 +81,13 @@ class Batch:
         self,
         source: Path,
         job: "Job",
-        partners: list[Path] | None = None,
+        partners: list[Path] | Path | None = None,
         extension: str | None = None,
         extra: Path | None = None,
     ) -> None:
         """Run a job whose target is a picture. `extension` is a folder's default one.
 
-        Each file's partner is the one of `partners` that has its name.
+        Each file's partner is the one of `partners` that has its name, or the one path given.
         """
         from sparselens.io.images import check_writable, files_in, images_in, partner_of
         from sparselens.io.tasks import Task
@@ -100,7 +99,7 @@ class Batch:
             check_writable(target)
 
         def task_of(file: Path) -> Task:
-            partner = partner_of(file, partners) if partners else None
+            partner = partner_of(file, partners) if isinstance(partners, list) else partners
             return Task(file, targets[file], partner, extra)
 
         self.write_each(Loop(list(targets), task_of), job)
@@ -125,5 +124,3 @@ class Batch:
         return [
             Path(v) for v in values if isinstance(v, Path) or (isinstance(v, str) and isfile(v))
         ]
-
-

@@ -33,7 +33,10 @@ class Training:
     earlier = cast(Any, None)
 
     def read(self, files: list[Path]) -> dict[str, "Floats"]:
-        return {str(file): sl.io.read_image(file, self.variable) for file in files}
+        from sparselens.io.frames import read_frames
+
+        frames = ((file, *one) for file in files for one in read_frames(file, self.variable))
+        return {f"{file}{place}": frame.values() for file, place, frame in frames}
 
     def credited(self, model: "Model") -> "Model":
         credit = self.credit or (self.earlier and self.earlier.about.get("credit"))

@@ -38,7 +38,9 @@ def existing_pair(path: Path) -> list[Path]:
 def files_to_write(path: Path) -> list[Path]:
     """The header, any older one that readers would prefer to it, and last the data file."""
     is_header = path.suffix.lower() == ".hdr"
-    header = path if is_header else [*_beside(path, [f"{path.stem}.hdr"]), path.with_suffix(".hdr")][0]
+    header = (
+        path if is_header else [*_beside(path, [f"{path.stem}.hdr"]), path.with_suffix(".hdr")][0]
+    )
     claimants, data = _data_of(header), path
     if is_header:
         own = path.with_suffix("" if path.with_suffix("").suffix in DATA_SUFFIXES[:-1] else ".img")

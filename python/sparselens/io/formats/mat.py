@@ -42,7 +42,9 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
     named = [array for name, array in arrays.items() if "wavelength" in name.lower()]
     fitting = [array.astype(float) for array in named if array.shape == stored.shape[2:]]
     scales: dict[str, Any] = {
-        field: np.ravel(found[name]).astype(float) for field, name in _SCALES.items() if name in found
+        field: np.ravel(found[name]).astype(float)
+        for field, name in _SCALES.items()
+        if name in found
     }
     tags = {"mat": names[0]}
     return [Picture(stored, wavelengths=next(iter(fitting), None), tags=tags, **scales)]

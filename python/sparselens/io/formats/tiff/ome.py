@@ -101,7 +101,9 @@ def document_for(likes: list[Picture], pages: list[dict[str, Any]]) -> bytes:
     for element in root.iter():
         element.tag = element.tag.removeprefix(space)
     root.set("xmlns", space.strip("{}"))
-    return b'<?xml version="1.0" encoding="UTF-8"?>' + ElementTree.tostring(root, "unicode").encode()
+    return (
+        b'<?xml version="1.0" encoding="UTF-8"?>' + ElementTree.tostring(root, "unicode").encode()
+    )
 
 
 def _text_of(file: Path) -> str:
@@ -140,7 +142,7 @@ def _update(pixels: Element, like: Picture) -> None:
         # An OME-TIFF's resolution in dots per inch says nothing of its specimen.
         if axis in own["stated"] if own else symbol_of(unit) in _UNITS:
             pixels.set(_STEPS[axis], repr(float(step)))
-            pixels.set(f"{_STEPS[axis]}Unit", unit if own else symbol_of(unit))
+            pixels.set(f"{_STEPS[axis]}Unit", symbol_of(unit))
 
 
 def _point_at(pixels: Element, first: int, count: int) -> None:

@@ -69,7 +69,9 @@ def series_of(tiff: TiffFile) -> list[Series]:
     else:
         # tifffile would sort the pages by size, and take one of half the size for a reduced copy.
         tiff.pages.useframes = False
-        runs = groupby(range(len(tiff.pages)), lambda number: _kind(tiff.pages.get(number).aspage()))
+        runs = groupby(
+            range(len(tiff.pages)), lambda number: _kind(tiff.pages.get(number).aspage())
+        )
         found = [_plain(tiff, list(numbers)) for _, numbers in runs]
     return [series for series in found if not series.first.is_reduced] or found
 

@@ -44,7 +44,9 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
     if not pictures:
         raise Refused("it holds no picture")
     if len(pictures) == 1 and (mask := geo.mask_of(masks, path)) is not None:
-        pictures = [replace(pictures[0], mask=mask)] if mask.shape == pictures[0].shape[:2] else pictures
+        pictures = (
+            [replace(pictures[0], mask=mask)] if mask.shape == pictures[0].shape[:2] else pictures
+        )
     if document:
         return ome.described(pictures, document)
     return [imagej.described(one, tiff) for one in pictures] if tiff.is_imagej else pictures
@@ -76,7 +78,7 @@ def _picture(series: Series, path: Path) -> Picture:
         return _array(lambda number: pick(page(number)), layout, shape, first)
 
     if first.photometric == PHOTOMETRIC.PALETTE and not is_indexed:
-        if not np.array_equal(first.colormap, series.last().colormap):
+        if not _shares_palette(series):
             raise Refused("each of its pages has a palette of its own; save them as RGB")
         palette = _palette(first)
         is_rgb, indices = palette.ndim == 2, array(np.asarray, layout, shape)
@@ -95,7 +97,9 @@ def _picture(series: Series, path: Path) -> Picture:
 
     own = json.loads(first.software[len(OWN) :]) if first.software.startswith(OWN + "{") else {}
     described = json.loads(text) if (text := first.shaped_description or "").startswith("{") else {}
-    facts = fields_of({"wavelengths": described["wavelengths"]} if "wavelengths" in described else {}, OWN_FACTS)
+    facts = fields_of(
+        {"wavelengths": described["wavelengths"]} if "wavelengths" in described else {}, OWN_FACTS
+    )
     facts |= _bit_depth(first) | fields_of(own, OWN_FACTS)
     if "wavelengths" in facts and len(layout) == 3:
         layout = layout.replace("I", "C")
@@ -177,10 +181,15 @@ def _turn(page: TiffPage) -> int:
 def _holds_indices(series: Series) -> bool:
     """ImageJ's colour table, and one that a whole stack shares, only says how to show counts."""
     first = series.first
-    is_shared = np.array_equal(first.colormap, series.last().colormap)  # type: ignore[arg-type]
-    is_stack = prod(series.shape) > first.size and is_shared
+    is_stack = prod(series.shape) > first.size and _shares_palette(series)
     is_counts = first.is_imagej or first.is_ome or first.bitspersample > 8
-    return first.photometric == PHOTOMETRIC.PALETTE and (is_stack or is_counts or first.colormap is None)
+    return first.photometric == PHOTOMETRIC.PALETTE and (
+        is_stack or is_counts or first.colormap is None
+    )
+
+
+def _shares_palette(series: Series) -> bool:
+    return np.array_equal(*(np.asarray(page.colormap) for page in (series.first, series.last())))
 
 
 def _palette(page: Any) -> Array:

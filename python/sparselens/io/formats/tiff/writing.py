@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any
