@@ -79,7 +79,7 @@ class TiledImage:
         given = as_real(np.ma.getdata(image), "image")
         require_image(given, "image")
         self.ndim, self.dtype = given.ndim, float_type(given)
-        self.stored = np.atleast_3d(given)
+        self.stored = self._given = np.atleast_3d(given)
         self.shape, self.top = self.stored.shape, full_scale_of(given.dtype)
 
         self.no_data = np.atleast_3d(masked) if masked.any() else None
@@ -104,6 +104,10 @@ class TiledImage:
     def sample(self) -> Floats:
         step = 1 + int(np.sqrt(self.stored.size / 2**18))
         return self[slice(None, None, step), slice(None, None, step)]
+
+    def unchanged(self) -> Floats:
+        """The result of a job that has nothing to do, without the rounding of float32."""
+        return self._finished(np.divide(self._given, self.top, dtype=self.dtype), 1)
 
     def for_noise(self) -> Array:
         """With no-data as if clipped, so that its smooth fill is not taken for quiet parts."""
@@ -132,7 +136,9 @@ class TiledImage:
         side = max(min(side, int(np.sqrt(_TILE_VALUES / channels))), 4 * margin)
         check_result(height * scale, width * scale, channels)
         result = np.zeros((height * scale, width * scale, channels), self.dtype)
-        by_tiles(work, result, side, margin, progress, scale)
+        return self._finished(by_tiles(work, result, side, margin, progress, scale), scale)
+
+    def _finished(self, result: Floats, scale: int) -> Floats:
         if self.no_data is not None:
             holes = self.no_data.repeat(scale, 0).repeat(scale, 1)
             np.copyto(result, np.nan, where=holes)

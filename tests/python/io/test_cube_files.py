@@ -68,7 +68,7 @@ def test_envi_keeps_type_wavelengths_map_and_no_data(run):
     assert_array_equal(written.open_memmap() == 600, CUBE == 600)
     assert_allclose(written.open_memmap(), CUBE, atol=2500)
     written.fid.close()
-    assert "a.hdr is also an input" in run("denoise a.raw -o a.img", 1)
+    assert "a.hdr would be the header of a.raw too" in run("denoise a.raw -o a.img", 1)
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".mat", ".img"])

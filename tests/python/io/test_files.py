@@ -67,8 +67,7 @@ def test_tiff_layouts(tmp_path, rng):
     write_image(tmp_path / "b.tif", read_image(path), like=read_picture(path))
     assert_array_equal(tifffile.imread(tmp_path / "b.tif"), counts, strict=True)
     tifffile.imwrite(path, np.zeros((2, 5, 6, 9), np.uint8), photometric="minisblack")
-    with pytest.raises(ValueError, match="stack"):
-        read_image(path)
+    assert read_image(path).shape == (6, 9, 2, 5)
 
 
 def test_a_header_that_claims_too_much_is_refused(tmp_path):

@@ -121,7 +121,7 @@ def test_a_stack_that_is_cut_short_is_refused(run, kind, share):
 
 def test_an_ome_tiff_of_several_files_is_whole_or_refused(run, cluster):
     write_two_files(stack := planes(2, 3))
-    for option in ("", f"--scheduler {cluster.scheduler_address}"):
+    for option in ("", f"--scheduler {cluster.address}"):
         run(f"denoise t1.ome.tif -o b.ome.tif --sigma 0 {option}")
         assert_array_equal(tifffile.imread("b.ome.tif"), stack, strict=True)
         assert ome_types.from_tiff("b.ome.tif", validate=True).images[0].pixels.size_t == 2

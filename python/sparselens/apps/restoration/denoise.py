@@ -94,12 +94,12 @@ def denoise(
     )
     sigmas = _noise_of_planes(tiled, gains) if sigma is None else np.full(tiled.shape[2], sigma)
     overall = float(np.sqrt(np.mean(sigmas**2)))
-    clipped = overall > 0 and is_clipped(tiled.stored, tiled.top, overall * tiled.top)
+    if overall == 0:
+        return tiled.unchanged()
+    clipped = is_clipped(tiled.stored, tiled.top, overall * tiled.top)
 
     def work(window: Window) -> Floats:
         noisy = tiled[window]
-        if overall == 0:
-            return noisy
         noisy /= gains
         clean = gains * prior.adapted_to(noisy, sigmas[0]).denoise(noisy, sigmas, turns)
         return unclipped(clean, overall) if clipped else clean

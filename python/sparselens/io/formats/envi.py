@@ -25,7 +25,7 @@ _OF_BANDS = {
     "offsets": "data offset values",
     "good_bands": "bbl",
 }
-_REFLECTANCE = "reflectance scale factor"
+_REFLECTANCE, _DIVISOR = "reflectance scale factor", "sparselens divisor"
 
 
 def existing_pair(path: Path) -> list[Path]:
@@ -91,6 +91,7 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
     is_plain = cube.shape[2] == 3 and "wavelengths" not in lists
     picture = Picture(
         cube[..., 0] if cube.shape[2] == 1 else cube,
+        divisor=float(header.pop(_DIVISOR, 0)) or None,
         no_data=None if no_data is None else float(no_data),
         tags={"envi": {key: value for key, value in header.items() if key not in _LAYOUT}},
         channels="independent" if is_plain and not is_colour else "",
@@ -115,6 +116,8 @@ def write(path: Path, results: list[Result]) -> None:
             field == "gains" and np.array_equal(numbers, [_reflectance_gain(fields)])
         ):
             fields[key] = np.broadcast_to(numbers * 1, fields["bands"]).tolist()
+    if like.divisor:
+        fields[_DIVISOR] = like.divisor
     if like.no_data is not None:
         fields["data ignore value"] = f"{like.no_data:.17g}"
     lines = ["ENVI", *(f"{_plain(key)} = {_field(key, value)}" for key, value in fields.items())]

@@ -14,6 +14,7 @@ from sparselens.io.stacks import Result
 _HEIGHTS, _WIDTHS = ("nrow", "nrows", "rows", "h"), ("ncol", "ncols", "cols", "w")
 _TYPES = {"double": "float64", "single": "float32", "logical": "bool"}
 _SCALES = {"gains": "data_gain_values", "offsets": "data_offset_values"}
+_DIVISOR = "sparselens_divisor"
 
 
 def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
@@ -46,6 +47,7 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
         for field, name in _SCALES.items()
         if name in found
     }
+    scales |= {"divisor": float(found[_DIVISOR])} if _DIVISOR in found else {}
     tags = {"mat": names[0]}
     return [Picture(stored, wavelengths=next(iter(fitting), None), tags=tags, **scales)]
 
@@ -57,7 +59,7 @@ def write(path: Path, results: list[Result]) -> None:
     if prod(values.shape) * values.dtype.itemsize >= 1 << 31:
         raise ValueError(f"{path}: a MAT file holds under 2 GB; use ENVI, TIFF or .npy")
     arrays = {like.tags.get("mat", "image"): values.whole()}
-    for field, name in {"wavelengths": "wavelengths", **_SCALES}.items():
+    for field, name in {"wavelengths": "wavelengths", "divisor": _DIVISOR, **_SCALES}.items():
         if (array := getattr(like, field)) is not None:
             arrays[name] = array
     with writing(path) as file:
