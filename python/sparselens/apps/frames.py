@@ -1,7 +1,7 @@
 """What lets a job on one picture take a stack, or channels that it must not mix."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import signature
 from typing import Any, TypeVar, cast
 
@@ -15,7 +15,7 @@ from sparselens.io.stacks import frame_by_frame, plane_by_plane
 
 _Job = TypeVar("_Job", bound=Callable[..., Floats])
 _FAINT = 1 / 16
-"""A pixel with under this share of a neighbour's opacity adds nothing to the colour beside it."""
+"""A pixel with under this share of a neighbour's opacity is left out of an enlargement."""
 
 
 def over_frames(job: _Job) -> _Job:
@@ -43,7 +43,9 @@ def over_frames(job: _Job) -> _Job:
             values = frame.values() if isinstance(image, Picture) else frame.stored
             if "mask" in own:
                 return job(values, **own)
-            return _where_visible(lambda one: _on_live_bands(job, one, own), values, frame.alpha)
+            # One plane of a stack may be empty, but a lone array that is must be a mistake.
+            live = partial(_on_live_bands, job, own, bool(repeats) or frame.stored is not values)
+            return _where_visible(live, values, frame.alpha, _FAINT if "scale" in own else 0)
 
         return frame_by_frame(work, picture, masks, progress, repeats).whole()
 
@@ -58,14 +60,16 @@ def filled_alpha(picture: Picture, observed: Array) -> Array:
     return np.where(known, alpha, filled.astype(alpha.dtype))[..., 0]
 
 
-def _on_live_bands(job: Callable[..., Floats], values: Array, options: dict[str, Any]) -> Floats:
+def _on_live_bands(
+    job: Callable[..., Floats], options: dict[str, Any], may_be_empty: bool, values: Array
+) -> Floats:
     """A band or a plane with no data at all is left out, and is NaN in the result."""
     bands = np.atleast_3d(values)
     # Most pictures show in one pixel that no band is empty.
     dead = np.isnan(as_real(bands[:1, :1], "image"))[0, 0]
     if dead.any():
         dead = np.isnan(as_real(bands, "image")).all(axis=(0, 1))
-    if not dead.any():
+    if not dead.any() or (dead.all() and not may_be_empty):
         return job(values, **options)
     if dead.all():
         return job(np.zeros(values.shape, values.dtype), **options) * np.nan
@@ -75,13 +79,15 @@ def _on_live_bands(job: Callable[..., Floats], values: Array, options: dict[str,
     return result
 
 
-def _where_visible(job: Callable[[Array], Floats], values: Array, alpha: Array | None) -> Floats:
+def _where_visible(
+    job: Callable[[Array], Floats], values: Array, alpha: Array | None, faint: float
+) -> Floats:
     """As with premultiplied alpha, the colour of a transparent pixel reaches no other."""
-    if alpha is None or alpha.min() > _FAINT * alpha.max() or not alpha.any():
+    if alpha is None or alpha.min() > faint * alpha.max() or not alpha.any():
         return job(values)
     from scipy.ndimage import maximum_filter
 
-    hidden = np.atleast_3d(alpha <= _FAINT * maximum_filter(alpha, 3))
+    hidden = np.atleast_3d(alpha <= faint * maximum_filter(alpha, 3))
     colours = np.atleast_3d(as_real(values, "image"))
     result = job(np.where(hidden, np.nan, colours))
     if result.shape == colours.shape:

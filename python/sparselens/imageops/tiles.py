@@ -92,7 +92,7 @@ class TiledImage:
             missing = ignored
         if missing is not None:
             if missing.all():
-                raise ValueError("the image has no observed values")
+                raise ValueError("the image has no observed values: all are NaN or masked")
             require_finite(np.where(missing, 0, self.stored), "image")
             self.stored = fill_smoothly(self.stored, ~missing)
         require_finite(self.stored, "image")

@@ -107,7 +107,7 @@ def _shared_axes(partner: Picture, picture: Picture, repeats: tuple[int, ...]) -
 def range_of(picture: Picture) -> tuple[float, float]:
     """The least and the largest of its `values`."""
     low, high = np.inf, -np.inf
-    for frame in frames_of(picture):
+    for frame in frames_of(picture) if 0 not in picture.shape else ():
         values = frame.masked()
         if (found := np.ma.compressed(values) if np.ma.isMaskedArray(values) else values).size:
             ends = [

@@ -153,7 +153,7 @@ def _range_to_show(values: Stream, source: Picture) -> tuple[float, float]:
     elif 1 / 255 <= high <= 1 + _RINGING and low >= -_RINGING:
         # Floats have full scale 1, so a picture that had that range keeps it.
         beyond = sum(float(np.abs(block - np.clip(block, 0, 1)).sum()) for block in blocks)
-        least, most = range_of(source) if beyond and 0 not in source.shape else (0, 1)
+        least, most = range_of(source) if beyond else (0, 1)
         if least >= 0 and most <= 1 and beyond <= _MEAN_RINGING * prod(values.shape):
             return 0.0, 1.0
     zero = min(low, 0.0)

@@ -158,4 +158,4 @@ def test_ssim_is_scikit_images_however_the_rows_are_cut(rng):
 
 def test_compare_names_both_shapes(run):
     assert "(120, 144) and (160, 192)" in run("compare scene.png sensor.npy", 1)
-    assert run("compare scene.png scene.png") == "PSNR inf dB\nSSIM 1.0000\n"
+    assert run("compare scene.png scene.png") == "PSNR inf dB\nSSIM 1.0000\nPeak 65535\n"

@@ -56,13 +56,13 @@ def test_counts_in_floats_survive_a_png(run):
 
 
 @pytest.mark.parametrize("source", ["a.tif", "a.hdr", "a.png"])
-def test_results_between_0_and_1_do_not_take_the_units_of_counts(run, source):
+def test_results_between_0_and_1_fill_the_range_of_their_input(run, source):
     write_image(source, (4000 * TRUTH).astype(np.int16), like=sl.io.Picture(np.empty(0, np.int16)))
     write_image("other.tif", 2000 * TRUTH)
     for command in (f"enhance {source}", f"fuse {source} other.tif"):
         run(f"{command} -o out{Path(source).suffix}")
         result = read_picture(f"out{Path(source).suffix}")
-        assert result.full_scale == 1
+        assert 3000 < result.values().max() <= 4095
         assert len(np.unique(result.stored)) > 1000
 
 
@@ -111,7 +111,7 @@ def test_a_prior_from_ones_own_pictures(run, photo):
     ("command", "message"),
     [
         ("inpaint a.png --mask small.png", "a.png: the mask has shape (9, 9)"),
-        ("inpaint a.png --mask clear.png", "clear.png: a transparent mask"),
+        ("inpaint a.png --mask clear.png", "clear.png: the mask marks nothing"),
         ("inpaint a.png --mask out.png", "out.png"),
         ("deblur small.png --kernel a.png", "larger than the image"),
         ("deblur a.png --kernel absent.npy", "absent.npy: No such file"),
@@ -119,13 +119,13 @@ def test_a_prior_from_ones_own_pictures(run, photo):
         ("denoise cube.npy", "5 channels need"),
         ("decompress a.png", "a.png: not a picture that sparselens compressed"),
         ("compress a.png", "name it .splz"),
-        ("denoise signed.npy --sigma 0", "cannot hold values down to -900"),
+        ("denoise gaps.npy --sigma 0", "cannot hold NaN"),
     ],
 )
 def test_bad_input_gets_one_line_and_spares_the_output(run, command, message):
     write_image("a.png", TRUTH)
     write_image("small.png", np.ones((9, 9)))
-    np.save("signed.npy", np.int16([[-900, 2000]]))
+    np.save("gaps.npy", [[np.nan, 2000]])
     np.save("cube.npy", np.ones((9, 9, 5)))
     Image.new("RGBA", (97, 90)).save("clear.png")
     Path("out.png").write_text("earlier")

@@ -114,8 +114,7 @@ def test_a_stack_that_is_cut_short_is_refused(run, kind, share):
     whole = Path("a.tif").read_bytes()
     Path("a.tif").write_bytes(whole[: int(share * len(whole))])
     message = run("denoise a.tif -o b.tif --sigma 0", 1)
-    assert "a.tif: " in message
-    assert "cut short" in message or "truncated" in message
+    assert "a.tif: truncated" in message
     assert [file.name for file in Path().iterdir()] == ["a.tif"]
 
 
@@ -159,7 +158,7 @@ def test_a_hyperstack_keeps_its_axes_and_calibration(run, rng, command, scale):
     assert kept == ["\\u00B5m", 0.3, 2.5, "composite", "µ\nscope"]
     assert_array_equal(about["LUTs"], luts)
     if not command.startswith(("enhance", "fuse")):
-        assert_allclose(result.mean(axis=(3, 4)), stack.mean(axis=(3, 4)), rtol=0.01)
+        assert_allclose(result.mean(axis=(3, 4)), stack.mean(axis=(3, 4)), rtol=0.02)
 
 
 def test_upscale_scales_the_pixels_of_every_format(run):

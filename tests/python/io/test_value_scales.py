@@ -143,7 +143,9 @@ def test_upscale_keeps_the_bounds(run, kind, shear):
         file.update_tags(AREA_OR_POINT=kind)
     run("upscale a.tif --scale 3 --method bicubic -o b.tif")
     with rasterio.open("a.tif") as before, rasterio.open("b.tif") as after:
-        assert_allclose(after.transform, np.divide(before.transform, [3, 3, 1] * 3), atol=1e-6, rtol=0)
+        assert_allclose(
+            after.transform, np.divide(before.transform, [3, 3, 1] * 3), atol=1e-6, rtol=0
+        )
         assert after.crs == before.crs
 
 

@@ -1,6 +1,7 @@
 """`denoise`, `inpaint` and `deblur`."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
@@ -78,7 +79,7 @@ def inpaint(
     options |= {"sigma": sigma, "holes": "black"}
     if not mask.is_dir():
         # A wrong mask fails once, not for each file of a folder.
-        with _open_masks(mask) as masks:
+        with _open_masks(mask) as masks, _about(mask):
             if masks[0].tags or len(masks[0].shape) == 2:
                 _observed(next(frames_of(masks[0])), holes)
 
@@ -146,11 +147,17 @@ def _read_kernel(path: Path) -> "Array":
     if picture.alpha is not None and np.ptp(picture.alpha):
         # Paint of one shade shows only in its opacity.
         values = picture.alpha * (values if np.ptp(values[picture.alpha > 0]) else 1.0)
-    try:
+    with _about(path):
         as_kernel(values)
+    return values
+
+
+@contextmanager
+def _about(path: Path) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return values
 
 
 def _open_masks(path: Path) -> AbstractContextManager[list["Picture"]]:

@@ -56,7 +56,7 @@ def refusing_loss() -> Iterator[None]:
     for message in logged:
         # A message begins with what it is about, which has the file's name.
         if _LOSS.search(cause := re.sub(r"^<tifffile.*?> ", "", message)):
-            raise Refused(f"it is cut short or damaged, so some of it is missing ({cause})")
+            raise Refused(f"truncated or damaged, so some of it is missing ({cause})")
 
 
 def series_of(tiff: TiffFile) -> list[Series]:
@@ -97,7 +97,7 @@ def _described(series: TiffPageSeries) -> Series:
     else:
         whole = (file.size - start) // first.nbytes
     if whole < count:
-        raise Refused(f"it is cut short: it has {whole} of its {count} planes")
+        raise Refused(f"truncated: it has {whole} of its {count} planes")
 
     def page(number: int) -> Array:
         if start is None or file.closed:
@@ -114,7 +114,7 @@ def _values(page: Any) -> Array:
     file = page.parent.filehandle
     ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
     if max(ends, default=file.size + 1) > file.size and page.keyframe.compression != 1:
-        raise Refused("it is cut short")
+        raise Refused("truncated: a page ends beyond the end of the file")
     # The other files of an OME-TIFF stay closed, as they may be thousands.
     is_closed = file.closed
     file.open()
