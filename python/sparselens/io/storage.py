@@ -4,6 +4,7 @@ Where a format cannot hold them, the values are scaled and the file records the 
 lies beyond the range of the input's own type is clipped.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from math import prod
 from typing import Any
@@ -22,9 +23,9 @@ FOR_VIEWING, WITH_ALPHA = ("png", "jpeg"), ("png", "tiff")
 _RINGING, _MEAN_RINGING = 0.5, 0.01
 """How far a result may ring beyond a picture from 0 to 1, at the most and on average."""
 _BLOCK, _MOST_BLOCK_ROWS = 16, 16
-_BIAS, _RELATIVE_BIAS, _BIASED_SHARE = 0.06, 0.05, 0.03
-"""Rounding biases a block if it moves its mean by that many counts, and by that share of its
-height above the darkest block. That matters if it does so to this share of the blocks."""
+_BIAS, _RELATIVE_BIAS, _ERRORS, _BIASED_SHARE = 0.06, 0.05, 1.5, 0.03
+"""Rounding biases a block if it moves its mean by more than each of: that many counts, that share
+of its height above the darkest block, and that many standard errors. It matters in this share."""
 
 
 class Biased(Exception):
@@ -65,7 +66,7 @@ def to_store(path: FilePath, name: str, result: Result, unrounded: bool = False)
             if no_data is None and missing.any():
                 raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif or .hdr")
             exact, counts = counts, np.rint(counts)
-            if may_bias and _is_biased(exact, counts):
+            if may_bias and _is_biased(exact, counts, lambda: like.stored[place]):
                 raise Biased
             if no_data is not None:
                 # A real value must not turn into the one that stands for none.
@@ -175,18 +176,21 @@ def _held(value: float, dtype: np.dtype[Any]) -> float:
     )
 
 
-def _is_biased(exact: Floats, rounded: Floats) -> bool:
+def _is_biased(exact: Floats, rounded: Floats, given: Callable[[], Array]) -> bool:
     """Noise of half a count would make rounding fair. A smoother result has none to do that."""
     rows, columns = (min(_BLOCK, n) for n in exact.shape[:2])
     down, across = len(exact) // rows, exact.shape[1] // columns
 
-    def block_means(values: Floats) -> Floats:
-        blocks = values[: down * rows, : across * columns].reshape(down, rows, across, columns, -1)
-        return blocks[:: 1 + down // _MOST_BLOCK_ROWS].mean(axis=1, dtype=float).mean(axis=2)
+    def blocks(values: Array) -> Floats:
+        cut = values[: down * rows, : across * columns].reshape(down, rows, across, columns, -1)
+        return cut[:: 1 + down // _MOST_BLOCK_ROWS].astype(float)
 
-    means = block_means(exact)
-    heights = means - np.fmin.reduce(means, (0, 1))
-    biased = np.abs(block_means(rounded) - means) > np.maximum(_BIAS, _RELATIVE_BIAS * heights)
+    means = blocks(exact).mean(axis=(1, 3))
+    bias = np.abs(blocks(rounded).mean(axis=(1, 3)) - means)
+    biased = bias > np.maximum(_BIAS, _RELATIVE_BIAS * (means - np.fmin.reduce(means, (0, 1))))
+    if biased.mean() > _BIASED_SHARE:
+        # Only what the input measured can be lost, and its noise limits that.
+        biased &= bias > _ERRORS * blocks(given()).std(axis=(1, 3)) / np.sqrt(rows * columns)
     return bool(biased.mean() > _BIASED_SHARE)
 
 

@@ -80,7 +80,7 @@ def inpaint(
     if not mask.is_dir():
         # A wrong mask fails once, not for each file of a folder.
         with _open_masks(mask) as masks, _about(mask):
-            if masks[0].tags or len(masks[0].shape) == 2:
+            if mask.suffix.lower() != ".npy" or len(masks[0].shape) == 2:
                 _observed(next(frames_of(masks[0])), holes)
 
     def fill(frame: "Picture", own: "Picture", progress: Any) -> Any:
