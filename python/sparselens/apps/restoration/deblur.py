@@ -1,15 +1,18 @@
 """`deblur`: undo a known blur."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats
+from sparselens._arrays import Array, Floats
 from sparselens._notes import Progress
 from sparselens._runtime import default_threads, thread_count
+from sparselens.apps.restoration.highlights import ClippedBlur, around_highlights, ceiling_of
 from sparselens.apps.restoration.kernel import as_kernel
-from sparselens.imageops.colour import spread_of
+from sparselens.imageops.colour import from_planes, spread_of, to_planes
 from sparselens.imageops.tiles import TiledImage, Window
-from sparselens.inverse.noise.estimation import noise_under_blur
+from sparselens.inverse.noise.blurred import noise_under_blur
 from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.operators.basic import Blur
 from sparselens.inverse.solvers.half_quadratic import FOR_BLUR, half_quadratic
@@ -19,6 +22,9 @@ from sparselens.io.priors import load_prior
 _TILE, _MARGIN = 640, 48
 _LEAST_BLUR_NOISE = 0.005
 """No kernel is exact, so measured noise counts as at least this share of the picture's spread."""
+_UNSEEN = 0.001
+"""A blur that changes the picture by less than this share of its spread is not undone."""
+_LEAST_PASSED = 0.05
 
 
 def deblur(
@@ -94,15 +100,62 @@ def deblur(
         sides = tiled.shape[:2]
         raise ValueError(f"the kernel has shape {psf.shape}, larger than the image's {sides}")
     prior = load_prior(method, model, threads)
-    spread = spread_of(tiled.sample())
+    spread = spread_of(tiled.sample()) or 1.0
+    ceiling = ceiling_of(tiled.stored)
     if sigma is None:
-        sigma = max(noise_under_blur(tiled.stored, psf) / tiled.top, _LEAST_BLUR_NOISE * spread)
+        noise = noise_under_blur(tiled.stored, psf, ceiling)
+        least, most, steps = (level / tiled.top / spread for level in noise)
+        level = max(most, _LEAST_BLUR_NOISE)
+    else:
+        least = most = level = sigma / spread
+        steps = 0
+    # A mild blur leaves less for the prior to make up.
+    schedule = replace(FOR_BLUR, last=FOR_BLUR.last - 1.3 * min(1, float(np.linalg.norm(psf))))
+
+    def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
+        blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
+        start = np.pad(blurred, blur.padding, "symmetric")
+        sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
+        residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
+        sharp = (sharp + _lost_detail(blur, residual, least, most))[blur.frame]
+        return blurred + (sharp - blurred) * _evidence(blur, blurred, max(2 * steps, _UNSEEN))
 
     def work(window: Window) -> Floats:
-        blurred = tiled[window]
-        operator = Blur(psf, blurred.shape, threads or default_threads())
-        start = np.pad(blurred, operator.padding, "symmetric")
-        noise = WhiteNoise(blurred, sigma)
-        return half_quadratic(operator, noise, prior, start, spread, FOR_BLUR)[operator.frame]
+        tile, clipped = tiled[window], tiled.stored[window] >= ceiling
+        # In units of the picture's own, so that neither its scale nor its black level matters.
+        mean, unit = tile.mean(axis=(0, 1)), np.float32(spread)
+        return around_highlights(solve, (tile - mean) / unit, clipped, psf) * unit + mean
 
     return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
+
+
+def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Floats:
+    """The faint texture that the prior took for noise, and so left in the residual.
+
+    What exceeds the `most` noise is sharpened. What may be noise or texture is put back as it was.
+    """
+    from scipy import fft, ndimage
+
+    spectra = fft.rfft2(to_planes(np.pad(residual, blur.padding)), workers=blur.workers)
+    widths = [1, *(max(9, n // 16) for n in blur.shape[:2])]
+    power = ndimage.uniform_filter(np.abs(spectra) ** 2, widths, mode=["wrap", "wrap", "mirror"])
+    power = np.maximum(power / residual[..., 0].size, 1e-20)
+    surely, maybe = (np.maximum(1 - sigma**2 / power, 0) for sigma in (most, least))
+    response, passed = blur.response[..., 0], blur.power[..., 0]
+    inverse = response.conj() / np.maximum(passed, _LEAST_PASSED)
+    spectra *= surely * inverse + (maybe - surely) * np.minimum(2.5 * passed, 1)
+    return from_planes(fft.irfft2(spectra, blur.shape[:2], workers=blur.workers))
+
+
+def _evidence(blur: Blur, blurred: Floats, error: float) -> Floats:
+    """From 0 to 1: whether blur shows here, in that more of it changes more than `error`.
+
+    Elsewhere the picture is smooth, and sharpening would only bring out the steps of its rounding.
+    """
+    from scipy import ndimage
+
+    change = blur.forward(np.pad(blurred, blur.padding, "reflect", reflect_type="odd")) - blurred
+    sides = [2 * before + 9 for before, _ in blur.padding[:2]]
+    change -= ndimage.uniform_filter(change, [*sides, 1])
+    power = ndimage.uniform_filter(np.mean(change**2, axis=2), sides)
+    return np.clip(power / np.float32(error**2) - 1, 0, 1)[..., None]

@@ -72,7 +72,9 @@ class Blur(Operator):
     def adjoint(self, measurements: Floats) -> Floats:
         return self._filter(np.pad(measurements, self.padding), self.response.conj())
 
-    def fit(self, measurements: Floats, near: Floats, weight: float) -> Floats:
+    def fit(
+        self, measurements: Floats, near: Floats, weight: float, ignored: Array | None = None
+    ) -> Floats:
         """By conjugate gradients on the measurements' side (Craig's method).
 
         There each step brings the picture nearer to the answer, so a few are safe. On the picture's
@@ -81,12 +83,15 @@ class Blur(Operator):
         power = self.power + np.float32(weight)
         inverse = 1 / power
 
+        def heeded(values: Floats) -> Floats:
+            return values if ignored is None else values * ~ignored
+
         def within_frame(values: Floats, response: Floats) -> Floats:
-            return self._filter(np.pad(values, self.padding), response)[self.frame]
+            return heeded(self._filter(np.pad(values, self.padding), response)[self.frame])
 
         pull = conjugate_gradients(
             lambda values: within_frame(values, power),
-            measurements - self.forward(near),
+            heeded(measurements - self.forward(near)),
             self.cg_steps,
             lambda values: within_frame(values, inverse),
             tolerance=1e-6,

@@ -1,0 +1,149 @@
+"""Measure the noise in a blurred picture, whose kernel tells noise from texture.
+
+The blur weakened the texture, and not the noise, which came after it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sparselens._arrays import Array, Floats
+from sparselens.imageops.colour import to_planes
+from sparselens.inverse.noise.estimation import measure_noise, sample_patches
+from sparselens.inverse.noise.rounding import block_variance, jpeg_step, rounding_step
+
+_SIDE, _SMALL_SIDE, _LEAST_SIDE, _WINDOWS = 256, 32, 12, 12
+_STOPPED, _PASSED = 0.05, 0.1
+"""Shares of a frequency's power that the kernel leaves."""
+_PICTURE_MARGIN = 4
+_DOUBT = 0.05
+"""No picture's spectrum follows a model more closely than this."""
+
+
+class NoiseLevels(NamedTuple):
+    """Standard deviations. Under a mild blur, what lies between the first two may be texture."""
+
+    least: float
+    """Of the white noise that is certain."""
+    most: float
+    """Of white noise that is as strong as the worst errors."""
+    steps: float
+    """Of the errors of rounding and of JPEG, which in smooth areas are edges and not noise."""
+
+
+def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> NoiseLevels:
+    """Measure the noise, away from values that reach `ceiling` and so may be clipped."""
+    from scipy import fft
+
+    side, flattest = min(_SIDE, *image.shape[:2]), float(measure_noise(image)[0])
+    if side < max(_LEAST_SIDE, *kernel.shape):
+        return NoiseLevels(0, flattest, 0)
+    patches = _unclipped_patches(image, side, max(_SMALL_SIDE, *kernel.shape), ceiling)
+    side, planes = patches.shape[1], to_planes(patches)[:3]
+    planes = planes - planes.mean(axis=(2, 3), keepdims=True)
+    unit = float(np.abs(planes).max()) or 1.0
+    planes /= unit
+    window = np.outer(*[np.hanning(side + 2)[1:-1]] * 2).astype(np.float32)
+    powers = np.mean(np.abs(fft.rfft2(planes * window)) ** 2, axis=1) / np.sum(window**2)
+    frequency = np.hypot(*np.meshgrid(*[fft.fftfreq(side)] * 2)).clip(1 / side)
+    passed = np.abs(fft.fft2(kernel, (side, side))) ** 2
+    # What the kernel leaves of grain, of a usual picture, and of a smooth one.
+    spectra = np.array([_windowed(passed * frequency**-slope) for slope in (0, 2.4, 4)])
+    frequency, passed, spectra = (a[..., : side // 2 + 1] for a in (frequency, passed, spectra))
+
+    independent = min(len(patches), image.shape[0] * image.shape[1] / side**2)
+    least, white = np.minimum(_white(powers[0], spectra, independent), (3 * flattest / unit) ** 2)
+    rings = max(_in_rings(power, spectra[1], passed, frequency) for power in powers)
+
+    # A pattern in the scene could pass for steps or blocks, but the blur would have weakened it.
+    limit = 50 * np.median(powers[0][spectra[1] <= np.percentile(spectra[1], 5)])
+    step = rounding_step(patches)
+    rounding = (step / unit) ** 2 / 12
+    if any(np.abs(np.diff(planes[0, :2], 2, axis)).max() > 4 * step / unit for axis in (1, 2)):
+        rounding = min(rounding, limit)
+    jpeg = (jpeg_step(image, step) / unit / 2) ** 2 or min(block_variance(planes), limit)
+    variances = (
+        least if passed.min() < 0.5 else 0,
+        max(white, rings, jpeg, rounding if passed.min() < _STOPPED else 0),
+        max(rounding, jpeg / 4),
+    )
+    return NoiseLevels(*(unit * float(np.sqrt(variance)) for variance in variances))
+
+
+def _unclipped_patches(image: Array, side: int, least_side: int, ceiling: float) -> Array:
+    """Large patches, or smaller ones if they avoid highlights, whose rims are not blurred."""
+    patches = sample_patches(image, side, _WINDOWS)
+    if np.count_nonzero(patches >= ceiling) > len(patches):
+        for smaller in (side // 2, side // 4, least_side):
+            if least_side <= smaller < side:
+                count = min(200, _WINDOWS * (_SIDE // smaller) ** 2)
+                others = sample_patches(image, smaller, count)
+                others = others[others.max(axis=(1, 2, 3)) < ceiling]
+                if len(others) >= _WINDOWS:
+                    return others
+    return patches
+
+
+def _windowed(spectrum: Floats) -> Floats:
+    """The window spreads each frequency over its neighbours."""
+    for axis in (0, 1):
+        spectrum = (np.roll(spectrum, 1, axis) + 4 * spectrum + np.roll(spectrum, -1, axis)) / 6
+    return spectrum
+
+
+def _white(power: Floats, spectra: Floats, independent: float) -> tuple[float, float]:
+    """The least and the likeliest flat power that, with a mixture of `spectra`, gives `power`."""
+    faint = spectra[1] <= np.percentile(spectra[1], 60)
+    scale = float(power[faint].mean())
+    if scale == 0:
+        return 0.0, 0.0
+    seen = power[faint] / scale
+    parts = np.column_stack([*spectra[:, faint], np.ones_like(seen)])
+    parts /= parts.mean(axis=0) + 1e-30
+    expected = np.ones_like(seen)
+    for _ in range(6):
+        # A measured power scatters in proportion to its expected value.
+        system = np.linalg.qr(np.column_stack([parts, seen]) / expected[:, None], "r")
+        weights, best = _non_negative_fit(system[:, :-1], system[:, -1])
+        expected = parts @ weights + 1e-9
+    for level in weights[-1] * np.linspace(0, 1, 21):
+        misfit = _non_negative_fit(system[:, :-2], system[:, -1] - level * system[:, -2])[1]
+        if misfit - best < max(16 / independent, len(seen) * _DOUBT**2):
+            break
+    return level * scale, weights[-1] * scale
+
+
+def _non_negative_fit(matrix: Floats, target: Floats) -> tuple[Floats, float]:
+    """Weights and squared error, by trying each set of a few columns.
+
+    Importing SciPy's `nnls` would take as long as deblurring a small picture.
+    """
+    count = matrix.shape[1]
+    chosen = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
+    norms = np.linalg.norm(matrix, axis=0) + 1e-30
+    weights = (np.linalg.pinv(matrix / norms * chosen[:, None]) @ target).clip(0) / norms
+    errors = np.sum((weights @ matrix.T - target) ** 2, axis=1)
+    return weights[errors.argmin()], float(errors.min())
+
+
+def _in_rings(power: Floats, picture: Floats, passed: Floats, frequency: Floats) -> float:
+    """The most power in any band, where the kernel leaves no picture. Not all noise is white."""
+    strong = (passed > _PASSED) & (frequency > 2 * frequency.min())
+    levels, known, most = power[strong] / picture[strong], frequency[strong], 0.0
+    for low in np.arange(0.05, 0.45, 0.05) if strong.any() else ():
+        ring = (low <= frequency) & (frequency < low + 0.05)
+        order, seen, model = np.argsort(picture[ring]), power[ring], picture[ring]
+        count = max(8, len(order) // 8)
+        weakest, strongest = order[:count], order[-count:]
+        if len(order) < count or np.median(passed[ring][weakest]) >= _STOPPED:
+            continue
+        # The picture's own power is taken from the nearest frequencies that show it.
+        apart = np.abs(known - low - 0.025)
+        level = _PICTURE_MARGIN * np.median(levels[apart <= apart.min() + 0.03])
+        spare = np.median((seen - level * model)[weakest])
+        # Fine patterns have more power than that, which the ring's stronger frequencies show.
+        if (ratio := 2 * model[weakest].mean() / (model[strongest].mean() + 1e-30)) < 0.5:
+            left = np.median(seen[weakest]) - ratio * seen[strongest].mean()
+            spare = min(spare, left / (1 - ratio))
+        most = max(most, spare * (1 - (2 / count) ** 0.5))
+    return most
