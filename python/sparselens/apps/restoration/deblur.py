@@ -1,6 +1,7 @@
 """`deblur`: undo a known blur."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -114,11 +115,12 @@ def deblur(
 
     def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
         blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
-        start = np.pad(blurred, blur.padding, "symmetric")
+        start = _extended(blur, blurred, psf)
         sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
         residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
-        sharp = (sharp + _lost_detail(blur, residual, least, most))[blur.frame]
-        return blurred + (sharp - blurred) * _evidence(blur, blurred, max(2 * steps, _UNSEEN))
+        sharp += _lost_detail(blur, residual, least, most)
+        share = _evidence(blur, blurred, max(2 * steps, _UNSEEN))
+        return blurred + (sharp[blur.frame] - blurred) * share
 
     def work(window: Window) -> Floats:
         tile, clipped = tiled[window], tiled.stored[window] >= ceiling
@@ -127,6 +129,34 @@ def deblur(
         return around_highlights(solve, (tile - mean) / unit, clipped, psf) * unit + mean
 
     return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
+
+
+def _extended(blur: Blur, blurred: Floats, kernel: Floats) -> Floats:
+    """A first guess at the scene within and around the frame: the picture and its mirror images.
+
+    A side that fades all along was blurred beside a constant, as in padding with zeros. The solver
+    would not find so sudden a step, and would leave stripes, so the guess has it.
+    """
+    mirrored, steps = np.pad(blurred, blur.padding, "symmetric"), np.zeros(blur.shape, np.float32)
+    for axis, way in product((0, 1), (1, -1)):
+        rows, beyond = (a.swapaxes(0, axis)[::way] for a in (blurred, steps))
+        # The kernel's weight at each distance outward from this side.
+        reach = np.roll(kernel.sum(axis=1 - axis), -(kernel.shape[axis] // 2))
+        outward = reach[way * np.arange(1, (len(reach) + (way < 0) + 1) // 2)]
+        depth = np.count_nonzero(np.cumsum(outward[::-1]) > outward.sum() / 50)
+        if outward.sum() < 0.01 or 2 * depth >= len(rows):
+            continue
+        edge, inner, further = (rows[n * depth].mean(axis=0) for n in range(3))
+        step = (edge - inner) / outward.sum()
+        if (
+            np.abs(step).max() > 0.3
+            and np.abs(edge - inner).max() > 3 * np.abs(inner - further).max()
+        ):
+            along = np.pad(rows[depth], [blur.padding[1 - axis], (0, 0)], "symmetric")
+            beyond[: blur.padding[axis][way < 0]] = inner + step - along
+    if not steps.any():
+        return mirrored
+    return np.pad(blurred - blur.forward(steps), blur.padding, "symmetric") + steps
 
 
 def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Floats:

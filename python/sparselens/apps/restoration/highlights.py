@@ -20,7 +20,9 @@ def ceiling_of(image: Array) -> float:
     """The value from which the picture may be clipped: about its largest, if values pile up there."""
     top, span = image.max(), float(image.max()) - float(image.min())
     ceiling = float(top) - _TOLERANCE * span
-    bright = np.concatenate([image[rows][image[rows] >= ceiling] for rows in row_bands(image.shape)])
+    bright = np.concatenate(
+        [image[rows][image[rows] >= ceiling] for rows in row_bands(image.shape)]
+    )
     counts = np.unique(bright, return_counts=True)[1]
     is_piled = counts[-1] >= _LEAST_CLIPPED and counts[-1] > 2 * counts[-2:-1].sum()
     return ceiling if is_piled and span else np.inf
@@ -37,15 +39,19 @@ def around_highlights(
     if not clipped.any():
         return solve(blurred, nowhere, nowhere)
     # Under a mild blur, neighbours say too little of a clipped value to find it.
-    bounds = nowhere if np.linalg.norm(kernel) > _MILD else clipped
+    bounds = nowhere if (norm := float(np.linalg.norm(kernel))) > _MILD else clipped
     top, span = blurred[clipped].max(), np.ptp(blurred)
+    is_bright = np.median(blurred[::4, ::4]) > top - span / 2
     # White paper may be at the top without being clipped. Then it comes out flat.
-    if bounds.any() and np.median(blurred[::4, ::4]) > top - span / 2:
+    if is_bright and bounds.any():
         sharp = solve(blurred, nowhere, nowhere)
         if np.std((sharp - blurred)[clipped]) < _FLAT * span:
             return sharp
     sharp = solve(blurred, bounds, nowhere)
-    if (glare := _glare(blurred, sharp, clipped, kernel)) is None:
+    # A wider blur lets the solver find a brighter lamp. A bright picture would lose most detail.
+    bearable = span * max(1 - norm, 0.3) ** 2 * (3 if is_bright else 1)
+    excess = np.where(clipped, sharp - top, 0).max(axis=2) / bearable
+    if (glare := _glare(blurred, sharp, clipped, kernel, excess)) is None:
         return sharp
     sharp = solve(fill_smoothly(blurred, glare < 1), bounds, glare == 1)
     return sharp + glare * (blurred - sharp)
@@ -68,19 +74,19 @@ class ClippedBlur(Blur):
         return super().fit(measurements, near, weight, ignored)
 
 
-def _glare(blurred: Floats, sharp: Floats, clipped: Array, kernel: Floats) -> Floats | None:
-    """1 around the highlights that were too bright to restore in `sharp`, and 0 away from them."""
+def _glare(
+    blurred: Floats, sharp: Floats, clipped: Array, kernel: Floats, excess: Floats
+) -> Floats | None:
+    """1 around the highlights that ring in `sharp` with an `excess` above 1, and 0 elsewhere."""
     from scipy import ndimage
 
-    top, span, norm = blurred[clipped].max(), np.ptp(blurred), float(np.linalg.norm(kernel))
-    excess = np.where(clipped, sharp - top, 0).max(axis=2) / (span * max(1 - norm, 0.3) ** 2)
     if excess.max() <= 1:
         return None
     offsets = np.indices(kernel.shape).reshape(2, -1)
     reach = 2 + 1.5 * np.sqrt(np.cov(offsets, aweights=np.abs(kernel).ravel(), ddof=0).trace() / 2)
-    if norm <= _MILD:
+    if np.linalg.norm(kernel) <= _MILD:
         side = 2 * int(2 * reach) + 1
-        rings = sharp < ndimage.minimum_filter(blurred, (side, side, 1)) - span / 20
+        rings = sharp < ndimage.minimum_filter(blurred, (side, side, 1)) - np.ptp(blurred) / 20
         excess *= ndimage.maximum_filter(rings.any(axis=2), side)
     if excess.max() <= 1:
         return None

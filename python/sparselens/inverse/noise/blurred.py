@@ -40,11 +40,12 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
         return NoiseLevels(0, flattest, 0)
     patches = _unclipped_patches(image, side, max(_SMALL_SIDE, *kernel.shape), ceiling)
     side, planes = patches.shape[1], to_planes(patches)[:3]
-    planes = planes - planes.mean(axis=(2, 3), keepdims=True)
+    planes = planes - planes.mean(axis=(1, 2, 3), keepdims=True)
     unit = float(np.abs(planes).max()) or 1.0
     planes /= unit
     window = np.outer(*[np.hanning(side + 2)[1:-1]] * 2).astype(np.float32)
-    powers = np.mean(np.abs(fft.rfft2(planes * window)) ** 2, axis=1) / np.sum(window**2)
+    windowed = (planes - planes.mean(axis=(2, 3), keepdims=True)) * window
+    powers = np.mean(np.abs(fft.rfft2(windowed)) ** 2, axis=1) / np.sum(window**2)
     frequency = np.hypot(*np.meshgrid(*[fft.fftfreq(side)] * 2)).clip(1 / side)
     passed = np.abs(fft.fft2(kernel, (side, side))) ** 2
     # What the kernel leaves of grain, of a usual picture, and of a smooth one.
@@ -52,21 +53,27 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     frequency, passed, spectra = (a[..., : side // 2 + 1] for a in (frequency, passed, spectra))
 
     independent = min(len(patches), image.shape[0] * image.shape[1] / side**2)
-    least, white = np.minimum(_white(powers[0], spectra, independent), (3 * flattest / unit) ** 2)
+    least, white = _white(powers[0], spectra, independent)
+    # Flat patches bound the noise under a mild blur. Photon noise may exceed theirs many times.
+    least = min(least, (3 * flattest / unit) ** 2) if passed.min() < 0.5 else 0
+    if not (stops := passed.min() < _STOPPED):
+        white = min(white, (3 * flattest / unit) ** 2)
+    white = max(white, _where_strongest(planes[0], window, white))
     rings = max(_in_rings(power, spectra[1], passed, frequency) for power in powers)
 
-    # A pattern in the scene could pass for steps or blocks, but the blur would have weakened it.
-    limit = 50 * np.median(powers[0][spectra[1] <= np.percentile(spectra[1], 5)])
     step = rounding_step(patches)
+    bend = unit * max(np.abs(np.diff(planes[0, :2], 2, axis)).max() for axis in (1, 2))
+    # Edges in the scene could pass for steps or blocks, but would leave no noise beside them.
     rounding = (step / unit) ** 2 / 12
-    if any(np.abs(np.diff(planes[0, :2], 2, axis)).max() > 4 * step / unit for axis in (1, 2)):
-        rounding = min(rounding, limit)
-    jpeg = (jpeg_step(image, step) / unit / 2) ** 2 or min(block_variance(planes), limit)
-    variances = (
-        least if passed.min() < 0.5 else 0,
-        max(white, rings, jpeg, rounding if passed.min() < _STOPPED else 0),
-        max(rounding, jpeg / 4),
-    )
+    if bend > 3.5 * step:
+        rounding = min(rounding, 25 * max(white, rings))
+    if bend < 7.5 * step:
+        blocks = bands = block_variance(planes, 0.8) * stops
+    else:
+        faintest = powers[0][spectra[1] <= np.percentile(spectra[1], 5)].mean()
+        blocks, bands = min(block_variance(planes, 0.3), 50 * faintest) * stops, 0
+    jpeg = (jpeg_step(image, step) / unit / 2) ** 2 or blocks
+    variances = least, max(white, rings, jpeg, rounding * stops), max(rounding, jpeg / 4, bands)
     return NoiseLevels(*(unit * float(np.sqrt(variance)) for variance in variances))
 
 
@@ -124,6 +131,20 @@ def _non_negative_fit(matrix: Floats, target: Floats) -> tuple[Floats, float]:
     weights = (np.linalg.pinv(matrix / norms * chosen[:, None]) @ target).clip(0) / norms
     errors = np.sum((weights @ matrix.T - target) ** 2, axis=1)
     return weights[errors.argmin()], float(errors.min())
+
+
+def _where_strongest(planes: Floats, window: Floats, mean: float) -> float:
+    """The variance at those brightnesses that hold most of the noise, as photon noise differs."""
+    from scipy import ndimage
+
+    planes, weights = planes[:: 1 + planes.size // 2**18], window[1:-1, 1:-1] ** 2
+    finest = np.diff(np.diff(planes, 2, 1), 2, 2) ** 2 / 36
+    # The rest of the finest detail is the picture's.
+    share = min(1, mean * weights.sum() / (np.sum(finest.mean(axis=0) * weights) + 1e-30))
+    levels = ndimage.uniform_filter(planes, (1, 5, 5))[:, 1:-1, 1:-1].ravel()
+    bins = ((levels - levels.min()) * (7.99 / (np.ptp(levels) + 1e-30))).astype(int)
+    sums, counts = np.bincount(bins, finest.ravel()), np.bincount(bins)
+    return float(share**3 * np.sum(sums**2 / (counts + 8)) / (sums.sum() + 1e-30))
 
 
 def _in_rings(power: Floats, picture: Floats, passed: Floats, frequency: Floats) -> float:

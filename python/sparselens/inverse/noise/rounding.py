@@ -36,8 +36,11 @@ def jpeg_step(image: Array, step: float) -> float:
     return step * min(found) if len(found) == 2 and max(found) <= 2 * min(found) else 0.0
 
 
-def block_variance(planes: Floats) -> float:
-    """JPEG's errors in (planes, count, side, side), from the jumps between blocks of any origin."""
+def block_variance(planes: Floats, quantile: float) -> float:
+    """JPEG's errors in (planes, count, side, side), from the jumps between blocks of any origin.
+
+    Edges in the scene raise the jumps of some blocks, so this `quantile` of them is taken.
+    """
     excess = []
     for axis in (2, 3):
         energy = np.mean(np.diff(planes, 3, axis) ** 2, axis=5 - axis) / 4
@@ -45,7 +48,7 @@ def block_variance(planes: Floats) -> float:
         if count < 3:
             return 0.0
         places = energy[..., : count * _BLOCK].reshape(len(planes), -1, count, _BLOCK)
-        above = places - np.median(places, axis=3, keepdims=True)
-        # An edge in the scene raises one block's jump. JPEG raises those of most.
-        excess.append(np.quantile(above, 0.3, axis=2).max(axis=2).mean(axis=1))
-    return max(0.0, float(np.min(excess, axis=0).max()) / 2)
+        # A fine pattern in the scene has further peaks within each block.
+        above = places - np.max([np.roll(places, k, 3) for k in range(2, _BLOCK - 1)], axis=0)
+        excess.append(np.quantile(above, quantile, axis=2).max(axis=2).mean(axis=1))
+    return max(0.0, float(np.min(excess, axis=0).max()) * 0.7)
