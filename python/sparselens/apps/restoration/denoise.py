@@ -8,7 +8,8 @@ from sparselens._notes import Progress
 from sparselens._runtime import thread_count
 from sparselens.imageops.colour import to_planes
 from sparselens.imageops.tiles import TiledImage, Window
-from sparselens.inverse.noise.estimation import is_clipped, measure_noise, unclipped
+from sparselens.inverse.noise.clipping import clipped_ends, unclipped
+from sparselens.inverse.noise.estimation import measure_noise
 from sparselens.io.models import ModelSource
 from sparselens.io.priors import load_prior
 
@@ -85,15 +86,20 @@ def denoise(
     gains = _band_gains(tiled) if sigma is None else np.ones(1, np.float32)
     sigmas = _noise_of_planes(tiled, gains) if sigma is None else np.full(tiled.shape[2], sigma)
     overall = float(np.sqrt(np.mean(sigmas**2)))
-    clipped = overall > 0 and is_clipped(tiled.stored, tiled.top, overall * tiled.top)
+    ends = clipped_ends(tiled.stored, overall * tiled.top)
 
     def work(window: Window) -> Floats:
         noisy = tiled[window]
         if overall == 0:
             return noisy
         noisy /= gains
-        clean = gains * prior.adapted_to(noisy, sigmas[0]).denoise(noisy, sigmas, turns)
-        return unclipped(clean, overall) if clipped else clean
+        clean = prior.adapted_to(noisy, sigmas[0]).denoise(noisy, sigmas, turns)
+        # The network brightens by about 1/200 of the noise, which matters beside a few photons.
+        clean += (noisy - clean).mean(axis=0).mean(axis=0)
+        clean *= gains
+        for end, sign in ends:
+            clean = unclipped(clean, overall, end / tiled.top, sign)
+        return clean
 
     return tiled.by_tiles(work, _TILE, _MARGIN, progress)
 

@@ -1,7 +1,6 @@
-"""Measure the noise in a picture, and undo the bias that clipping it leaves."""
+"""Measure the noise in a picture."""
 
 from collections.abc import Callable
-from math import erfc
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -71,31 +70,6 @@ def noise_under_blur(image: Array, kernel: Floats) -> float:
             if np.median(passed[ring][weakest]) < _STOPPED:
                 variances.append(np.median(spare[ring][weakest]) * (1 - 2 / len(weakest) ** 0.5))
     return float(np.sqrt(max(variances)))
-
-
-def is_clipped(image: Array, top: float, sigma: float) -> bool:
-    """Whether noise was added to the picture, which was then cut off at 0 and `top`."""
-    sample = image[:: 1 + len(image) // 512]
-    at_ends = (sample == 0) | (sample == top)
-    inside = sample.min() >= 0 and sample.max() <= top
-    # A white page or a black bar is clipped all over; noise clips only here and there.
-    lone = at_ends[:, 1:-1] & ~at_ends[:, 2:] & ~at_ends[:, :-2]
-    return bool(inside and sigma < top / 3 and lone.size and lone.mean() > 1e-4)
-
-
-def unclipped(means: Floats, sigma: float) -> Floats:
-    """The values whose noisy copies, clipped to [0, 1], have these means (Foi, 2009)."""
-
-    def ramp(values: Floats) -> Floats:
-        scores = values / sigma
-        # Importing SciPy's would take longer than denoising a small picture.
-        below = np.array([erfc(-score / 2**0.5) / 2 for score in scores])
-        return values * below + sigma * np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
-
-    values = np.linspace(0, 1, 1025)
-    table = np.interp(values, ramp(values) - ramp(values - 1), values) - values
-    places = np.clip(means * 1024 + 0.5, 0, 1024).astype(np.uint16)
-    return np.clip(means + table.astype(np.float32)[places], 0, 1)
 
 
 def _sample(image: Array, side: int, most: int) -> Array:
