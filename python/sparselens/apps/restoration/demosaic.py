@@ -87,13 +87,15 @@ def demosaic(
     def work(window: Window) -> Floats:
         rows, columns = (slice(span.start - span.start % size, span.stop) for span in window)
         mosaic = tiled[rows, columns][..., 0]
+        # The components pass through zero, so they would otherwise depend on the black level.
+        mosaic -= (level := np.float32(mosaic.mean(dtype=float)))
         cube = first_estimate(mosaic, size)
         if spread := float(cube.std(axis=(0, 1)).mean()):
             operator = Mosaic(cube, size)
             start, noise = operator.from_bands(cube), WhiteNoise(mosaic, _MISFIT * spread)
             found = half_quadratic(operator, noise, prior, start, spread, FOR_MOSAICS)
             cube = found @ operator.to_bands + spread_bands(mosaic - operator.forward(found), size)
-        return cube[window[0].start % size :, window[1].start % size :]
+        return cube[window[0].start % size :, window[1].start % size :] + level
 
     cube = np.zeros((*tiled.shape[:2], size**2), tiled.dtype)
     by_tiles(work, cube, _TILE, _MARGIN, progress)
