@@ -16,6 +16,7 @@ from sparselens.io.models import ModelSource
 from sparselens.io.priors import load_prior
 
 _TILE, _MARGIN = 640, 48
+_FLAT, _WEAK_CORRELATION = 7, 0.4
 
 
 def inpaint(
@@ -91,14 +92,20 @@ def inpaint(
     tiled = TiledImage(image, ~observed)
     tiled.check_sigma(sigma)
     prior = load_prior(method, model, thread_count(n_threads))
-    spread = spread_of(tiled.sample())
+    sample = tiled.sample()
+    spread, ground = spread_of(sample), _ground_of(sample)
+    least, most = (end(tiled.stored, axis=(0, 1)) / tiled.top for end in (np.min, np.max))
 
     def work(window: Window) -> Floats:
         start = tiled[window]
         if sigma == 0 and observed[window].all():
             return start
         operator = Mask(np.broadcast_to(observed[window], start.shape))
-        return half_quadratic(operator, WhiteNoise(start, sigma), prior, start, spread)
+        if ground is not None:
+            start = _faded(start, observed[window], ground)
+        found = half_quadratic(operator, WhiteNoise(start, sigma), prior, start, spread)
+        # The prior overshoots at hard edges, and leaves faint ripples where all is flat.
+        return np.where(_is_flat(start), start, found.clip(least, most))
 
     result = tiled.by_tiles(work, _TILE, _MARGIN, progress)
     if sigma == 0:
@@ -107,6 +114,43 @@ def inpaint(
             kept = observed[rows] & ~np.isnan(filled[rows])
             np.divide(given[rows], tiled.top, out=filled[rows], where=kept)
     return result
+
+
+def _ground_of(sample: Floats) -> Floats | None:
+    """The level of each channel, if most of the picture is a plain ground, as of stars or print."""
+    ground = np.median(sample, axis=(0, 1))
+    is_plain = np.abs(sample - ground) < 0.4 * sample.std(axis=(0, 1))
+    return ground if is_plain.mean() > 0.7 else None
+
+
+def _faded(filled: Floats, observed: Array, ground: Floats) -> Floats:
+    """Back to the ground, where a hole is deeper than the things on that ground are wide.
+
+    A smooth fill would spread one star on the rim over the whole hole.
+    """
+    from scipy.ndimage import distance_transform_edt
+
+    seen, rises = observed.any(axis=2), filled - ground
+    known, lags = rises * observed, 2 ** np.arange(7)
+    if not known.any():
+        return filled
+
+    def overlap(x: Array, lag: int) -> float:
+        return float(np.sum(x[lag:] * x[:-lag]) + np.sum(x[:, lag:] * x[:, :-lag]))
+
+    variance = np.sum(known**2) / seen.sum()
+    # A lag that the mask never shows says nothing, and counts as a perfect correlation.
+    alike = [(overlap(known, lag) / variance + 1) / (overlap(seen, lag) + 1) for lag in lags]
+    kept = np.clip(np.minimum.accumulate(alike) / _WEAK_CORRELATION, 0, 1)
+    share = np.interp(distance_transform_edt(~seen), [0, *lags], [1, *kept])
+    return filled - rises * (1 - share[..., None]).astype(np.float32)
+
+
+def _is_flat(image: Floats) -> Array:
+    from scipy.ndimage import maximum_filter, minimum_filter
+
+    highs, lows = (end(image, _FLAT, axes=(0, 1)) for end in (maximum_filter, minimum_filter))
+    return highs - lows <= 1e-5 * np.ptp(image, axis=(0, 1))
 
 
 def _as_mask(mask: ArrayLike, holes: str | None, shape: tuple[int, ...]) -> Array:
