@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sparselens as sl
+import tifffile
 from common import pictures
 from inputs import SCOPE, collage, models, save_png
 from measures import peak_growth
@@ -49,6 +50,16 @@ def bench_command(race, folder, threads, name):
 def bench_help(race, tmp_path, runner, module):
     (tmp_path / "importing.py").write_text("import numpy")
     race.process("--help", runner, [module, "--help"], tmp_path, rounds=20)
+
+
+@pytest.mark.parametrize("frames", [10, 1000])
+@pytest.mark.parametrize("name", ["stack.tif", "stack.ome.tif"])
+def bench_stack(race, data, tmp_path, threads, name, frames):
+    scene = 100 + 400 * pictures(data, "set12")[0]
+    stack = np.random.default_rng(0).poisson(scene, (frames, *scene.shape)).astype(np.uint16)
+    tifffile.imwrite(tmp_path / name, stack, imagej="ome" not in name, metadata={"axes": "TYX"})
+    command = f"sparselens denoise {name} -o clean-{name} --threads {threads}"
+    race.process(f"denoise {frames} frames in {name}", "command", command.split(), tmp_path)
 
 
 def bench_convolution_memory(data, capsys):
