@@ -1,8 +1,10 @@
 """Write results. An extension picks the format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,18 @@ def write_results(path: FilePath, results: list[Result]) -> None:
     except Biased:
         # A file has one type, and a stack's frames are gone once they are written.
         module_of(name).write(Path(path), [to_store(path, name, one, True) for one in results])
+
+
+@contextmanager
+def gathered(results: Iterable[Result]) -> Iterator[list[Result]]:
+    """Each series computes a frame to find its shape. All but the first's wait on disk."""
+    with ExitStack() as stack:
+        found: list[Result] = []
+        for result in results:
+            if len(found) == 1:
+                scratch = stack.enter_context(TemporaryFile())
+            found.append(replace(result, values=result.values.parked(scratch)) if found else result)
+        yield found
 
 
 def like_labels(path: FilePath, dtype: Any, source: Picture) -> Picture:

@@ -69,16 +69,16 @@ def frame_by_frame(
         return np.expand_dims(result, tuple(range(2, 2 + len(key))))
 
     # The shape of the whole is known only from a frame's result.
-    first = block_at((0,) * len(repeats))
-    rest = first.shape[2 + len(repeats) :]
+    made = [block_at((0,) * len(repeats))]
+    sides, rest = made[0].shape[:2], made[0].shape[2 + len(repeats) :]
 
     def parts() -> Iterator[Part]:
         for done, key in enumerate(np.ndindex(repeats)):
-            yield (0, 0, *key, *(0 for _ in rest)), block_at(key) if done else first
+            yield (0, 0, *key, *(0 for _ in rest)), made.pop() if made else block_at(key)
             if progress and total > 1:
                 progress(done + 1, total)
 
-    return Stream((*first.shape[:2], *repeats, *rest), first.dtype, parts)
+    return Stream((*sides, *repeats, *rest), made[0].dtype, parts)
 
 
 def plane_by_plane(picture: Picture) -> tuple[int, ...]:

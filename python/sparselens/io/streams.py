@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, starmap
 from math import prod
-from typing import Any, BinaryIO
+from os import SEEK_END
+from typing import IO, Any, BinaryIO
 
 import numpy as np
 
@@ -64,12 +66,25 @@ class Stream:
     def map(self, change: Callable[[tuple[slice, ...], Array], Array], **new: Any) -> "Stream":
         """With ``change(place, block)`` for each block, and a new `shape` or `dtype`."""
 
-        def parts() -> Iterator[Part]:
-            for corner, block in self.parts():
-                changed = change(_place(corner, block), block)
-                yield (*corner, 0)[: changed.ndim], changed
+        def changed(corner: tuple[int, ...], block: Array) -> Part:
+            block = change(_place(corner, block), block)
+            return (*corner, 0)[: block.ndim], block
 
-        return replace(self, parts=parts, **new)
+        return replace(self, parts=lambda: starmap(changed, self.parts()), **new)
+
+    def parked(self, file: IO[bytes]) -> "Stream":
+        """With its first part, which is made early, waiting in a scratch file."""
+        begun = [iter(self.parts())]
+        (corner, block), start = next(begun[0]), file.seek(0, SEEK_END)
+        np.save(file, block)
+
+        def parts() -> Iterable[Part]:
+            if not begun:
+                return self.parts()
+            file.seek(start)
+            return chain([(corner, np.load(file))], begun.pop())
+
+        return replace(self, parts=parts)
 
     def whole(self) -> Array:
         array = np.empty(self.shape, self.dtype)

@@ -41,7 +41,7 @@ def as_volume(picture: Picture, path: FilePath) -> Picture:
         raise ValueError(
             f"{path}: a volume needs an axis of depth, but its axes are {picture.layout}"
         )
-    return replace(picture, stored=picture.stored[..., None], axes="YXZ", alpha=None)
+    return replace(picture, stored=np.atleast_3d(picture.stored), axes="YXZ", alpha=None)
 
 
 def read_volume(path: FilePath) -> Volume:

@@ -106,7 +106,8 @@ def test_raw_counts_go_through_every_format(run, suffix):
         assert many.stored.dtype == np.uint16
         assert_allclose(many.wavelengths, CENTRES)
     score = json.loads(run(f"compare full.npy many{suffix} --json --plot spectra.png"))
-    assert score["peak"] == (peak := 2 ** int(counts.max()).bit_length() - 1)
+    peak = 2 ** int(counts.max()).bit_length() - 1
+    assert score["peak"] == peak
     error = np.mean((np.clip(many.stored, 0, peak) - counts.astype(float)) ** 2)
     assert score["psnr"] == pytest.approx(10 * np.log10(peak**2 / error))
     assert 0 < score["sam"] < 3

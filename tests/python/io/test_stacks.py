@@ -267,10 +267,12 @@ def test_a_stack_is_compressed_with_its_calibration_or_refused(run):
     assert "needs .tif" in run("denoise a.tif -o c.png", 1)
 
 
-def test_frames_are_not_held_together(run):
+@pytest.mark.parametrize("as_series", [False, True])
+def test_frames_are_not_held_together(run, as_series):
     peaks = []
-    for count in (10, 10, 200):
-        write_imagej("a.tif", np.zeros((count, 256, 256), np.uint16), "TYX")
+    for count in (4, 4, 40):
+        stack = np.zeros((count, 512, 512), np.uint16)
+        write_positions("a.tif", stack if as_series else [stack], "YX" if as_series else "TYX")
         tracemalloc.start()
         run("denoise a.tif -o b.tif --sigma 0")
         peaks.append(tracemalloc.get_traced_memory()[1])

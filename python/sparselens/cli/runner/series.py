@@ -22,6 +22,7 @@ def for_each_series(
 ) -> None:
     """Write ``work(picture, progress)`` of each series."""
     from sparselens.io.images import joined, open_series
+    from sparselens.io.output import gathered
     from sparselens.io.picture import as_picture
     from sparselens.io.stacks import as_bands
 
@@ -29,7 +30,8 @@ def for_each_series(
         pictures = [as_picture(one, str(task.source)) for one in series]
         if needs_bands:
             pictures = [as_bands(one) for one in joined(pictures)]
-        write_noting(task.target, [work(one, progress) for one in pictures])
+        with gathered(work(one, progress) for one in pictures) as results:
+            write_noting(task.target, results)
 
 
 def improved(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -40,7 +40,14 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
             tiff = TiffFile(file, is_mmstack=False, omexml=document)
         found = series_of(tiff)
     masks = [series for series in found if series.first.is_mask]
-    pictures = [_picture(series, path) for series in found if not series.first.is_mask]
+    found = [series for series in found if not series.first.is_mask]
+
+    @lru_cache(1)
+    def page(series: int, number: int) -> Array:
+        with naming(path, "a TIFF file"):
+            return _as_shown(found[series].page(number), found[series].first)
+
+    pictures = [_picture(one, partial(page, k), len(found) > 1) for k, one in enumerate(found)]
     if not pictures:
         raise Refused("it holds no picture")
     if len(pictures) == 1 and (mask := geo.mask_of(masks, path)) is not None:
@@ -61,7 +68,7 @@ def companions(path: Path) -> list[Path]:
     return [file for file in files if file != path and file.is_file()]
 
 
-def _picture(series: Series, path: Path) -> Picture:
+def _picture(series: Series, page: Callable[[int], Array], is_one_of_many: bool) -> Picture:
     first, layout, shape = series.first, _letters(series.axes), series.shape
     check_size(*first.shape)
     is_indexed = _holds_indices(series)
@@ -69,13 +76,10 @@ def _picture(series: Series, path: Path) -> Picture:
     # A cube's bands are extra samples too, of no stated kind.
     has_alpha = bool(first.extrasamples) and first.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
 
-    @lru_cache(1)
-    def page(number: int) -> Array:
-        with naming(path, "a TIFF file"):
-            return _as_shown(series.page(number), first)
-
     def array(pick: Callable[[Array], Array], layout: str, shape: tuple[int, ...]) -> Any:
-        return _array(lambda number: pick(page(number)), layout, shape, first)
+        return _array(
+            lambda number: pick(page(number)), layout, shape, _turn(first), is_one_of_many
+        )
 
     if first.photometric == PHOTOMETRIC.PALETTE and not is_indexed:
         if not _shares_palette(series):
@@ -145,7 +149,7 @@ def _in_order(layout: str) -> str:
 
 
 def _array(
-    page: Callable[[int], Array], layout: str, shape: tuple[int, ...], first: TiffPage
+    page: Callable[[int], Array], layout: str, shape: tuple[int, ...], turn: int, must_wait: bool
 ) -> Array | Lazy:
     """Upright, and with its axes in order. It stays in the file if its pages are planes."""
     axes, size, dtype = _in_order(layout), page(0).size, page(0).dtype
@@ -166,12 +170,12 @@ def _array(
                 stack[k] = plane
             values = stack.reshape(*chosen.shape, *values.shape)
         left = [axis for axis, one in zip(layout, index, strict=True) if isinstance(one, slice)]
-        return upright(values.transpose([left.index(a) for a in axes if a in left]), _turn(first))
+        return upright(values.transpose([left.index(a) for a in axes if a in left]), turn)
 
-    turned = upright(np.broadcast_to(0, [shape[layout.index(a)] for a in axes]), _turn(first))
+    turned = upright(np.broadcast_to(0, [shape[layout.index(a)] for a in axes]), turn)
     lazy = Lazy(turned.shape, dtype, read)
     has_planes = split <= layout.index("Y") and re.search("YXC?$", layout)
-    return lazy if numbers.size > 1 and has_planes else np.asarray(lazy)
+    return lazy if (numbers.size > 1 or must_wait) and has_planes else np.asarray(lazy)
 
 
 def _turn(page: TiffPage) -> int:
