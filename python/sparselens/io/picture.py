@@ -316,7 +316,12 @@ def as_picture(source: ArrayLike | Picture, name: str, channels: str | None = No
     """Checked. `channels` replaces what it says of its last axis."""
     if not isinstance(source, Picture):
         source = Picture(source if np.ma.isMaskedArray(source) else as_real(source, name))
-    if len(source.axes) < max(len(source.shape), 2) or 0 in source.shape:
+    if len(source.axes) < len(source.shape):
+        raise ValueError(
+            f"{name} has shape {source.shape}, and does not say what its axes are; give (height, "
+            "width) or (height, width, channels), or a stack in an ImageJ TIFF or an OME-TIFF"
+        )
+    if len(source.shape) < 2 or 0 in source.shape:
         require_image(source.stored, name)
     picture = replace(source, channels=channels) if channels else source
     if picture.channels == "colour" and picture.shape[2:] and picture.shape[-1] != 3:

@@ -6,6 +6,7 @@ lies beyond the range of the input's own type is clipped.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -66,7 +67,7 @@ def to_store(path: FilePath, name: str, result: Result, unrounded: bool = False)
             if no_data is None and missing.any():
                 raise ValueError(f"{path}: cannot hold NaN or no-data; use .tif or .hdr")
             exact, counts = counts, np.rint(counts)
-            if may_bias and _is_biased(exact, counts, lambda: like.stored[place]):
+            if may_bias and _is_biased(exact, counts, partial(_counts_at, source, like, place)):
                 raise Biased
             if no_data is not None:
                 # A real value must not turn into the one that stands for none.
@@ -176,7 +177,7 @@ def _held(value: float, dtype: np.dtype[Any]) -> float:
     )
 
 
-def _is_biased(exact: Floats, rounded: Floats, given: Callable[[], Array]) -> bool:
+def _is_biased(exact: Floats, rounded: Floats, given: Callable[[], Array | None]) -> bool:
     """Noise of half a count would make rounding fair. A smoother result has none to do that."""
     rows, columns = (min(_BLOCK, n) for n in exact.shape[:2])
     down, across = len(exact) // rows, exact.shape[1] // columns
@@ -185,13 +186,24 @@ def _is_biased(exact: Floats, rounded: Floats, given: Callable[[], Array]) -> bo
         cut = values[: down * rows, : across * columns].reshape(down, rows, across, columns, -1)
         return cut[:: 1 + down // _MOST_BLOCK_ROWS].astype(float)
 
-    means = blocks(exact).mean(axis=(1, 3))
-    bias = np.abs(blocks(rounded).mean(axis=(1, 3)) - means)
-    biased = bias > np.maximum(_BIAS, _RELATIVE_BIAS * (means - np.fmin.reduce(means, (0, 1))))
-    if biased.mean() > _BIASED_SHARE:
+    means, moved = (blocks(one).mean(axis=(1, 3)) for one in (exact, rounded))
+    least = np.maximum(_BIAS, _RELATIVE_BIAS * (means - np.fmin.reduce(means, (0, 1))))
+    biased = np.abs(moved - means) > least
+    if biased.mean() > _BIASED_SHARE and (counts := given()) is not None:
         # Only what the input measured can be lost, and its noise limits that.
-        biased &= bias > _ERRORS * blocks(given()).std(axis=(1, 3)) / np.sqrt(rows * columns)
+        measured, noise = blocks(counts).mean(axis=(1, 3)), blocks(counts).std(axis=(1, 3))
+        loss = np.abs(moved - measured) - np.abs(means - measured)
+        biased &= loss > np.maximum(_BIAS, _ERRORS * noise / np.sqrt(rows * columns))
     return bool(biased.mean() > _BIASED_SHARE)
+
+
+def _counts_at(source: Picture, like: Picture, place: tuple[slice, ...]) -> Array | None:
+    """The input's, on the output's grid. None if the output has other bands, or is cropped."""
+    scale = like.shape[0] // max(source.shape[0], 1)
+    if (*(scale * n for n in source.shape[:2]), *source.shape[2:]) != like.shape:
+        return None
+    rows, columns = (np.arange(span.start, span.stop) // scale for span in place[:2])
+    return source.stored[(slice(None), slice(None), *place[2:])][rows][:, columns]
 
 
 def _with_alpha(values: Stream, alpha: Array, top: float, like: Picture) -> Stream:

@@ -112,6 +112,7 @@ def _picture(series: Series, page: Callable[[int], Array], is_one_of_many: bool)
         "axes": series.axes if "axes" in described else None,
         "shaped": text and {k: v for k, v in described.items() if k not in _NOT_THE_USERS},
         "description": not (text or first.is_imagej or first.is_ome) and first.description,
+        "bare": not text,
         "planar": first.samplesperpixel > 1 and first.planarconfig == 2,
         "rgb": is_rgb,
         "colormap": is_indexed and first.colormap is not None and first.colormap.tolist(),

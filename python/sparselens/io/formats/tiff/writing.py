@@ -109,7 +109,7 @@ def _for_plain(like: Picture, letters: str) -> dict[str, Any]:
     if "description" in own and not described:
         return {"description": own["description"].encode()}
     # GDAL would not look for a mask among the series that tifffile describes.
-    is_bare = like.mask is not None and not described
+    is_bare = ("bare" in own or like.mask is not None) and not described
     return {"metadata": None if is_bare else own.get("shaped", {}) | described}
 
 
