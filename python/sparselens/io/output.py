@@ -14,8 +14,9 @@ from sparselens._arrays import as_real, full_scale_of, require_image
 from sparselens.io.files import FilePath
 from sparselens.io.images import check_writable, module_of
 from sparselens.io.picture import Picture
+from sparselens.io.rounding import Biased
 from sparselens.io.stacks import Result
-from sparselens.io.storage import FOR_VIEWING, Biased, to_store
+from sparselens.io.storage import FOR_VIEWING, to_store
 from sparselens.io.streams import Stream
 
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
 from itertools import groupby
 from math import prod
 from typing import Any
@@ -42,7 +41,6 @@ class Series:
     axes: str
     page: Callable[[int], Array]
     """The values of a page, by its number in the series."""
-    last: Callable[[], TiffPage]
 
 
 @contextmanager
@@ -77,7 +75,8 @@ def series_of(tiff: TiffFile) -> list[Series]:
 
 
 def _kind(page: TiffPage) -> tuple[Any, ...]:
-    return page.shape, page.dtype, page.photometric, page.bitspersample, page.subfiletype
+    palette = None if page.colormap is None else page.colormap.tobytes()
+    return page.shape, page.dtype, page.photometric, page.bitspersample, page.subfiletype, palette
 
 
 def _plain(tiff: TiffFile, numbers: Sequence[int]) -> Series:
@@ -86,7 +85,7 @@ def _plain(tiff: TiffFile, numbers: Sequence[int]) -> Series:
 
     first, is_stack = page(0), len(numbers) > 1
     shape, axes = (len(numbers),) * is_stack + first.shape, "I" * is_stack + first.axes
-    return Series(first, shape, axes, lambda number: _values(page(number)), partial(page, -1))
+    return Series(first, shape, axes, lambda number: _values(page(number)))
 
 
 def _described(series: TiffPageSeries) -> Series:
@@ -107,7 +106,7 @@ def _described(series: TiffPageSeries) -> Series:
         dtype = series.dtype.newbyteorder(first.parent.byteorder)
         return file.read_array(dtype, first.size).reshape(first.shape)
 
-    return Series(first, series.shape, series.axes, page, lambda: first)
+    return Series(first, series.shape, series.axes, page)
 
 
 def _values(page: Any) -> Array:

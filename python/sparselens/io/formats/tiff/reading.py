@@ -47,13 +47,15 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
         with naming(path, "a TIFF file"):
             return _as_shown(found[series].page(number), found[series].first)
 
-    pictures = [_picture(one, partial(page, k), len(found) > 1) for k, one in enumerate(found)]
+    pictures = [
+        _described(_pixels(one, partial(page, k), len(found) > 1), one)
+        for k, one in enumerate(found)
+    ]
     if not pictures:
         raise Refused("it holds no picture")
-    if len(pictures) == 1 and (mask := geo.mask_of(masks, path)) is not None:
-        pictures = (
-            [replace(pictures[0], mask=mask)] if mask.shape == pictures[0].shape[:2] else pictures
-        )
+    mask = geo.mask_of(masks, path) if len(pictures) == 1 else None
+    if mask is not None and mask.shape == pictures[0].shape[:2]:
+        pictures = [replace(pictures[0], mask=mask)]
     if document:
         return ome.described(pictures, document)
     return [imagej.described(one, tiff) for one in pictures] if tiff.is_imagej else pictures
@@ -68,43 +70,47 @@ def companions(path: Path) -> list[Path]:
     return [file for file in files if file != path and file.is_file()]
 
 
-def _picture(series: Series, page: Callable[[int], Array], is_one_of_many: bool) -> Picture:
+def _pixels(series: Series, page: Callable[[int], Array], is_one_of_many: bool) -> Picture:
+    """Its values and their axes, with any alpha apart and any palette applied."""
     first, layout, shape = series.first, _letters(series.axes), series.shape
     check_size(*first.shape)
-    is_indexed = _holds_indices(series)
-    is_rgb = first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    # A cube's bands are extra samples too, of no stated kind.
-    has_alpha = bool(first.extrasamples) and first.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
 
-    def array(pick: Callable[[Array], Array], layout: str, shape: tuple[int, ...]) -> Any:
-        return _array(
-            lambda number: pick(page(number)), layout, shape, _turn(first), is_one_of_many
+    def array(pick: Callable[[Array], Array]) -> Any:
+        return _array(lambda n: pick(page(n)), layout, shape, _turn(first), is_one_of_many)
+
+    pick: Callable[[Array], Array] = np.asarray
+    alpha = indices = None
+    if first.photometric == PHOTOMETRIC.PALETTE and not _holds_indices(series):
+        indices, palette = array(pick), _palette(first)
+        layout, shape, pick = (
+            layout + "C" * (palette.ndim - 1),
+            shape + palette.shape[1:],
+            palette.__getitem__,
         )
+    # A cube's bands are extra samples too, of no stated kind.
+    elif (
+        "S" in series.axes
+        and first.extrasamples
+        and first.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
+    ):
+        axis, take = layout.index("C"), partial(np.take, axis=first.axes.index("S"))
+        whole, count = layout, shape[axis] - 1
+        layout, shape = layout.replace("C", ""), shape[:axis] + shape[axis + 1 :]
+        alpha, pick = array(partial(take, indices=-1)), partial(take, indices=0)
+        if count > 1:
+            layout, shape = whole, (*shape[:axis], count, *shape[axis:])
+            pick = partial(take, indices=np.arange(count))
+    return Picture(array(pick), alpha, axes=_in_order(layout), layout=layout, indices=indices)
 
-    if first.photometric == PHOTOMETRIC.PALETTE and not is_indexed:
-        if not _shares_palette(series):
-            raise Refused("each of its pages has a palette of its own; save them as RGB")
-        palette = _palette(first)
-        is_rgb, indices = palette.ndim == 2, array(np.asarray, layout, shape)
-        layout, shape = layout + "C" * is_rgb, shape + palette.shape[1:]
-        picture = Picture(array(palette.__getitem__, layout, shape), indices=indices)
-    elif has_alpha and "C" in layout:
-        axis, inner = layout.index("C"), first.axes.index("S")
-        grey = layout.replace("C", ""), shape[:axis] + shape[axis + 1 :]
-        alpha = array(lambda pixels: pixels.take(-1, inner), *grey)
-        colours: Any = range(shape[axis] - 1) if shape[axis] > 2 else 0
-        fewer = (*shape[:axis], shape[axis] - 1, *shape[axis + 1 :])
-        layout, shape = (layout, fewer) if colours else grey
-        picture = Picture(array(lambda pixels: pixels.take(colours, inner), layout, shape), alpha)
-    else:
-        picture = Picture(array(np.asarray, layout, shape))
 
+def _described(picture: Picture, series: Series) -> Picture:
+    """With what the tags of its first page say."""
+    first, layout = series.first, picture.layout
+    is_painted = picture.indices is not None and picture.bands == 3
+    is_rgb = is_painted or first.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
     own = json.loads(first.software[len(OWN) :]) if first.software.startswith(OWN + "{") else {}
     described = json.loads(text) if (text := first.shaped_description or "").startswith("{") else {}
-    facts = fields_of(
-        {"wavelengths": described["wavelengths"]} if "wavelengths" in described else {}, OWN_FACTS
-    )
-    facts |= _bit_depth(first) | fields_of(own, OWN_FACTS)
+    facts = fields_of(described, ["wavelengths"]) | _bit_depth(first) | fields_of(own, OWN_FACTS)
     if "wavelengths" in facts and len(layout) == 3:
         layout = layout.replace("I", "C")
     fields, tags = geo.described(first)
@@ -115,10 +121,12 @@ def _picture(series: Series, page: Callable[[int], Array], is_one_of_many: bool)
         "bare": not text,
         "planar": first.samplesperpixel > 1 and first.planarconfig == 2,
         "rgb": is_rgb,
-        "colormap": is_indexed and first.colormap is not None and first.colormap.tolist(),
+        "colormap": _holds_indices(series)
+        and first.colormap is not None
+        and first.colormap.tolist(),
     }
-    has_samples = "S" in series.axes or (is_rgb and "C" not in series.axes)
-    bands = shape[layout.index("C")] if "C" in layout else 1
+    has_samples = "S" in series.axes or is_painted
+    bands = picture.shape[-1] if "C" in layout else 1
     is_spectral = bands > 1 and ("wavelengths" in facts or (has_samples and bands > 4))
     is_colour = is_rgb and has_samples and bands == 3
     resolution = first.resolution if first.resolution != (1, 1) else (0, 0)
@@ -186,15 +194,11 @@ def _turn(page: TiffPage) -> int:
 def _holds_indices(series: Series) -> bool:
     """ImageJ's colour table, and one that a whole stack shares, only says how to show counts."""
     first = series.first
-    is_stack = prod(series.shape) > first.size and _shares_palette(series)
+    is_stack = prod(series.shape) > first.size
     is_counts = first.is_imagej or first.is_ome or first.bitspersample > 8
     return first.photometric == PHOTOMETRIC.PALETTE and (
         is_stack or is_counts or first.colormap is None
     )
-
-
-def _shares_palette(series: Series) -> bool:
-    return np.array_equal(*(np.asarray(page.colormap) for page in (series.first, series.last())))
 
 
 def _palette(page: Any) -> Array:
