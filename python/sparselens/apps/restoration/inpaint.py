@@ -92,8 +92,7 @@ def inpaint(
     tiled = TiledImage(image, ~observed)
     tiled.check_sigma(sigma)
     prior = load_prior(method, model, thread_count(n_threads))
-    sample = tiled.sample()
-    spread, ground = spread_of(sample), _ground_of(sample)
+    spread, ground = spread_of(tiled.sample()), _ground_of(tiled, observed)
     least, most = (end(tiled.stored, axis=(0, 1)) / tiled.top for end in (np.min, np.max))
 
     def work(window: Window) -> Floats:
@@ -116,10 +115,13 @@ def inpaint(
     return result
 
 
-def _ground_of(sample: Floats) -> Floats | None:
+def _ground_of(tiled: TiledImage, observed: Array) -> Floats | None:
     """The level of each channel, if most of the picture is a plain ground, as of stars or print."""
-    ground = np.median(sample, axis=(0, 1))
-    is_plain = np.abs(sample - ground) < 0.4 * sample.std(axis=(0, 1))
+    places = np.flatnonzero(observed.any(axis=2))
+    rows, columns = np.divmod(places[:: 1 + len(places) // 4096], tiled.shape[1])
+    sample = np.divide(tiled.stored[rows, columns], tiled.top, dtype=np.float32)
+    ground = np.median(sample, axis=0)
+    is_plain = np.abs(sample - ground) < 0.4 * sample.std(axis=0)
     return ground if is_plain.mean() > 0.7 else None
 
 
@@ -130,8 +132,8 @@ def _faded(filled: Floats, observed: Array, ground: Floats) -> Floats:
     """
     from scipy.ndimage import distance_transform_edt
 
-    seen, rises = observed.any(axis=2), filled - ground
-    known, lags = rises * observed, 2 ** np.arange(7)
+    seen, rises = np.max(observed, axis=2), filled - ground
+    known, lags = rises * observed, [2**power for power in range(7)]
     if not known.any():
         return filled
 

@@ -63,7 +63,7 @@ def _from_shades(shades: Array, holes: str | None) -> Array:
     white = (shades.astype(np.float32) - low) / (high - low)
     if np.mean((white > _FAINT) & (white < 1 - _FAINT)) > 0.5:
         raise ValueError("the mask is mostly neither black nor white; paint it on a blank picture")
-    if holes is None and _is_few_marks(np.atleast_3d(white > 0.5).any(axis=2)):
+    if holes is None and _is_few_marks(np.atleast_3d(white > 0.5).max(axis=2)):
         raise ValueError(
             f"the mask's white is only a few strokes or blobs, which may be the holes or all that "
             f"is good: {_CHOICE}"
