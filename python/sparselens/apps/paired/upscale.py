@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, as_count, check_method, full_scale_for
+from sparselens._arrays import Floats, as_count, check_method
 from sparselens._model import Model, Weights
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.paired.gate import Shares, peaks_of, shares_for
 from sparselens.apps.paired.training import fit_to_pieces, within
 from sparselens.apps.paired.windows import Windows
-from sparselens.imageops.colour import LUMA, luma
+from sparselens.imageops.colour import LUMA, luma, spread_of
 from sparselens.imageops.orientation import oriented
 from sparselens.imageops.resampling import zoomed
 from sparselens.imageops.sampling import Images, training_pictures
@@ -39,6 +40,8 @@ _TILE, _MARGIN, _MOST_SCALE = 512, 16, 8
 _STAGES, _ATOMS, _BATCHES = 4, 272, 7000
 _CELLS, _ZOOMS = 4_000_000, (1.0, 0.8)
 """Training takes up to this many cells, from the pictures turned every way and at these sizes."""
+_USUAL_SPREAD = 0.19
+"""SRCNN's biases depend on the units, so it sees every picture with this standard deviation."""
 
 
 def upscale(
@@ -52,9 +55,9 @@ def upscale(
 ) -> Floats:
     """Enlarge a picture by a whole factor, with sharper detail than interpolation gives.
 
-    The models are trained to undo the bicubic downsampling of a clean picture, so denoise a noisy
-    picture first. An RGB picture gains detail in its luma only; any other gains it in every
-    channel.
+    The models are trained to undo bicubic downsampling. The default method holds back where a
+    picture looks aliased, noisy or merely rounded; the others do not. An RGB picture gains new
+    detail in its luma only; any other gains it in every channel.
 
     Parameters
     ----------
@@ -113,21 +116,28 @@ def upscale(
     method, chosen = choose_upscaler(scale, method, model)
 
     sample = tiled.sample()
-    spread, peak = float(sample.std()), full_scale_for(float(sample.max()))
+    spread = spread_of(sample)
+    # Without the gate, a coupled model's detail is followed by one step of back-projection.
+    shares = Shares(detail=1, misfit=1, peaks=0, finest=0, colour=0)
+    if method == "default":
+        shares = shares_for(tiled.stored, scale, load_shipped("upscale-gate", Weights).arrays)
 
     def enlarged(plane: Floats) -> Floats:
-        if chosen is None:
-            return zoomed(plane, scale)
+        start = zoomed(plane, scale)
+        if chosen is None or spread == 0:
+            return start
         if isinstance(chosen, CoupledModel):
-            return _projected(_enlarge(plane, chosen, method, threads), plane, scale)
+            estimate, peaks = estimate_by_stages(start, chosen, method, threads), peaks_of(plane)
+            linear = shares.misfit * (plane - zoomed(estimate, 1 / scale))
+            linear += shares.peaks * peaks + shares.finest * peaks_of(peaks)
+            return start + shares.detail * (estimate - start) + zoomed(linear, scale)
         if isinstance(chosen, Weights):
             from sparselens.cnn.srcnn import correction
 
-            bicubic = zoomed(plane, scale)
-            return bicubic + peak * correction(chosen.arrays, bicubic / peak, threads)
+            unit = spread / _USUAL_SPREAD
+            return start + unit * correction(chosen.arrays, start / unit, threads)
         operator, prior = Reduction(plane.shape, scale), load_prior(method, chosen, threads)
-        start, noise = zoomed(plane, scale), WhiteNoise(plane, 0)
-        found = half_quadratic(operator, noise, prior, start, spread, FOR_REDUCTION)
+        found = half_quadratic(operator, WhiteNoise(plane, 0), prior, start, spread, FOR_REDUCTION)
         return operator.fit(plane, found, 1e-5)
 
     def work(window: Window) -> Floats:
@@ -135,8 +145,10 @@ def upscale(
         if tile.shape[2] != 3:
             return np.dstack([enlarged(plane) for plane in np.moveaxis(tile, 2, 0)])
         luma = tile @ LUMA
-        colours = np.dstack([zoomed(tile[..., c] - luma, scale) for c in range(3)])
-        return colours + enlarged(luma)[..., None]
+        colours = [tile[..., c] - luma for c in range(3)]
+        if shares.colour:
+            colours = [one + shares.colour * peaks_of(one) for one in colours]
+        return np.dstack([zoomed(one, scale) for one in colours]) + enlarged(luma)[..., None]
 
     return tiled.by_tiles(work, _TILE, _MARGIN, progress, scale)
 
@@ -237,8 +249,8 @@ def train_upscale(
     if is_network:
         from sparselens.cnn.srcnn import train
 
-        peak = full_scale_for(max(float(truth.max()) for truth in truths))
-        scaled = [(poor / peak, good / peak) for poor, good in zip(estimates, truths, strict=True)]
+        unit = float(np.mean([truth.std() for truth in truths])) / _USUAL_SPREAD or 1
+        scaled = [(poor / unit, good / unit) for poor, good in zip(estimates, truths, strict=True)]
         weights, gains = train(scaled, sizes, n_iter or _BATCHES, seed, progress, threads)
         history = np.array(gains, [("gain_db", np.float32)])
         return Weights.of(weights, history, job="upscale", scale=int(scale))
@@ -258,17 +270,11 @@ def train_upscale(
     return stacked(stages, job="upscale", scale=int(scale))
 
 
-def _enlarge(plane: Floats, model: CoupledModel, method: str, threads: int) -> Floats:
-    windows = Windows(scale := model.about["scale"])
-    estimate = zoomed(plane, scale)
+def estimate_by_stages(bicubic: Floats, model: CoupledModel, method: str, threads: int) -> Floats:
+    windows, estimate = Windows(model.about["scale"]), bicubic
     for stage, kind in enumerate(["sparse"] if method == "yang" else ["default"] * len(model)):
-        estimate += windows.correction(estimate, model, stage, kind, threads)
+        estimate = estimate + windows.correction(estimate, model, stage, kind, threads)
     return estimate
-
-
-def _projected(estimate: Floats, plane: Floats, scale: int) -> Floats:
-    """Moved toward the pictures whose reduction is `plane`."""
-    return estimate + zoomed(plane - zoomed(estimate, 1 / scale), scale)
 
 
 def _varied(planes: list[Floats], scale: int, seed: int) -> list[Floats]:
