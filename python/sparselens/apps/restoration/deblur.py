@@ -25,7 +25,10 @@ _LEAST_BLUR_NOISE = 0.005
 """No kernel is exact, so measured noise counts as at least this share of the picture's spread."""
 _UNSEEN = 0.001
 """A blur that changes the picture by less than this share of its spread is not undone."""
+_LEAST_STEP = 0.3
+"""The solver copes with a step at the border that is below this share of the spread."""
 _LEAST_PASSED = 0.05
+"""Lost detail is amplified no more than at a frequency that keeps this share of its power."""
 
 
 def deblur(
@@ -41,6 +44,7 @@ def deblur(
     """Deconvolve a picture whose blur kernel is known.
 
     The scene just outside the frame is solved for too, so no boundary condition is assumed.
+    Clipped highlights count as lower bounds, and lamps too bright to restore stay as they are.
 
     Parameters
     ----------
@@ -50,11 +54,12 @@ def deblur(
         and are NaN in the result.
     kernel : array_like, shape (kernel_height, kernel_width)
         The point spread function, no larger than the picture and the same for every channel. It is
-        divided by its sum, centred, and applied as ``scipy.ndimage.convolve`` applies it.
+        divided by its sum and applied as ``scipy.ndimage.convolve`` applies it, so its centre is at
+        index ``n // 2`` of a side of n. It may be drawn dark on white, or be a picture of one bead
+        on a black level, which is then cut out and centred.
     sigma : float, optional
-        The standard deviation of the noise, as a fraction of full scale. By default it is measured
-        at the frequencies that the kernel suppresses. Give a larger value if the result shows
-        ringing.
+        The standard deviation of the noise, as a fraction of full scale. By default it is measured,
+        as the part of the picture's spectrum that the kernel has not weakened.
     method : {"default", "ksvd", "convolutional"}, optional
         The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
         convolutional sparse coding. By default, the method that `model` is for, or else "default".
@@ -75,8 +80,8 @@ def deblur(
     Raises
     ------
     ValueError
-        If the kernel is larger than the picture or has no positive sum, if a value is not finite,
-        or if `model` is for another job or method.
+        If the kernel is larger than the picture, has no positive sum or can be read in two ways, if
+        a value is not finite, or if `model` is for another job or method.
 
     Examples
     --------
@@ -103,9 +108,10 @@ def deblur(
     prior = load_prior(method, model, threads)
     spread = spread_of(tiled.sample()) or 1.0
     ceiling = ceiling_of(tiled.stored)
+    # From here on, levels are shares of the spread.
     if sigma is None:
         noise = noise_under_blur(tiled.stored, psf, ceiling)
-        least, most, steps = (level / tiled.top / spread for level in noise)
+        least, most, steps = (part / tiled.top / spread for part in noise)
         level = max(most, _LEAST_BLUR_NOISE)
     else:
         least = most = level = sigma / spread
@@ -137,25 +143,29 @@ def _extended(blur: Blur, blurred: Floats, kernel: Floats) -> Floats:
     A side that fades all along was blurred beside a constant, as in padding with zeros. The solver
     would not find so sudden a step, and would leave stripes, so the guess has it.
     """
-    mirrored, steps = np.pad(blurred, blur.padding, "symmetric"), np.zeros(blur.shape, np.float32)
+    sides, constants, fading = [], [], []
     for axis, way in product((0, 1), (1, -1)):
-        rows, beyond = (a.swapaxes(0, axis)[::way] for a in (blurred, steps))
+        rows = blurred.swapaxes(0, axis)[::way]
         # The kernel's weight at each distance outward from this side.
         reach = np.roll(kernel.sum(axis=1 - axis), -(kernel.shape[axis] // 2))
         outward = reach[way * np.arange(1, (len(reach) + (way < 0) + 1) // 2)]
         depth = np.count_nonzero(np.cumsum(outward[::-1]) > outward.sum() / 50)
-        if outward.sum() < 0.01 or 2 * depth >= len(rows):
-            continue
-        edge, inner, further = (rows[n * depth].mean(axis=0) for n in range(3))
-        step = (edge - inner) / outward.sum()
-        if (
-            np.abs(step).max() > 0.3
-            and np.abs(edge - inner).max() > 3 * np.abs(inner - further).max()
-        ):
-            along = np.pad(rows[depth], [blur.padding[1 - axis], (0, 0)], "symmetric")
-            beyond[: blur.padding[axis][way < 0]] = inner + step - along
-    if not steps.any():
-        return mirrored
+        if outward.sum() > 0.01 and 2 * depth < len(rows):
+            edge, inner, further = (rows[n * depth].mean(axis=0) for n in range(3))
+            sides.append((axis, way, rows[depth]))
+            constants.append(inner + (edge - inner) / outward.sum())
+            slope = max(3 * np.abs(inner - further).max(), _LEAST_STEP * outward.sum())
+            fading.append(np.abs(edge - inner).max() > slope)
+
+    steps = np.zeros(blur.shape, np.float32)
+    for (axis, way, row), constant, fades in zip(sides, constants, fading, strict=True):
+        # The scene's own slopes hide the fading of some sides, and bias each side's constant.
+        common = np.median(constants, axis=0)
+        agrees = np.abs(constant - common).max() < np.abs(constant - row.mean(axis=0)).max() / 2
+        if fades or (agrees and sum(fading) > 1):
+            along = np.pad(row, [blur.padding[1 - axis], (0, 0)], "symmetric")
+            beyond = steps.swapaxes(0, axis)[::way][: blur.padding[axis][way < 0]]
+            beyond[:] = (common if agrees else constant) - along
     return np.pad(blurred - blur.forward(steps), blur.padding, "symmetric") + steps
 
 
@@ -178,7 +188,7 @@ def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Flo
 
 
 def _evidence(blur: Blur, blurred: Floats, error: float) -> Floats:
-    """From 0 to 1: whether blur shows here, in that more of it changes more than `error`.
+    """From 0 to 1: whether blurring once more would change the detail here by more than `error`.
 
     Elsewhere the picture is smooth, and sharpening would only bring out the steps of its rounding.
     """

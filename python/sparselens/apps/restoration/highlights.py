@@ -12,12 +12,13 @@ _LEAST_CLIPPED = 4
 _TOLERANCE = 0.03
 """Values within this share of the range may have been clipped too, and then moved by JPEG."""
 _FLAT = 0.04
+"""Paper that was not clipped is restored to within this share of the range."""
 _MILD = 0.35
 """The norm of a Gaussian kernel of 0.8 pixels. That of a wider kernel is less."""
 
 
 def ceiling_of(image: Array) -> float:
-    """The value from which the picture may be clipped: about its largest, if values pile up there."""
+    """Where clipping may begin: near the largest value if many share that, or else infinity."""
     top, span = image.max(), float(image.max()) - float(image.min())
     ceiling = float(top) - _TOLERANCE * span
     bright = np.concatenate(
@@ -31,7 +32,7 @@ def ceiling_of(image: Array) -> float:
 def around_highlights(
     solve: Callable[[Floats, Array, Array], Floats], blurred: Floats, clipped: Array, kernel: Floats
 ) -> Floats:
-    """The best of ``solve(blurred, bounds, unknown)``, whose masks are as `ClippedBlur` takes them.
+    """Deblur by ``solve(blurred, bounds, unknown)``, with the masks that `ClippedBlur` takes.
 
     Clipped values are lower bounds. A lamp that is too bright for that is left as it was.
     """
@@ -41,14 +42,15 @@ def around_highlights(
     # Under a mild blur, neighbours say too little of a clipped value to find it.
     bounds = nowhere if (norm := float(np.linalg.norm(kernel))) > _MILD else clipped
     top, span = blurred[clipped].max(), np.ptp(blurred)
-    is_bright = np.median(blurred[::4, ::4]) > top - span / 2
     # White paper may be at the top without being clipped. Then it comes out flat.
-    if is_bright and bounds.any():
+    if bounds.mean() > 1 / 4:
         sharp = solve(blurred, nowhere, nowhere)
         if np.std((sharp - blurred)[clipped]) < _FLAT * span:
             return sharp
     sharp = solve(blurred, bounds, nowhere)
-    # A wider blur lets the solver find a brighter lamp. A bright picture would lose most detail.
+    is_bright = np.median(blurred[::4, ::4]) > top - span / 2
+    # Under a wider blur, a brighter lamp is restored well. In a bright picture, the clipped areas
+    # are mostly sky or paper, whose outlines are worth a little ringing.
     bearable = span * max(1 - norm, 0.3) ** 2 * (3 if is_bright else 1)
     excess = np.where(clipped, sharp - top, 0).max(axis=2) / bearable
     if (glare := _glare(blurred, sharp, clipped, kernel, excess)) is None:

@@ -14,7 +14,8 @@ def as_kernel(kernel: ArrayLike) -> Floats:
     if psf.ndim != 2 or psf.size == 0:
         raise ValueError(f"the kernel must have shape (height, width); it has {psf.shape}")
     require_finite(psf, "kernel")
-    if max(psf.shape) >= 5 and np.ptp(psf) > 0:
+    has_border = min(psf.shape) > 2 and not (psf[[0, -1]].any() or psf[:, [0, -1]].any())
+    if max(psf.shape) >= 5 and np.ptp(psf) > 0 and not has_border:
         psf = _without_background(psf)
     if not psf.sum() > 1e-3 * np.abs(psf).sum():
         raise ValueError(f"a blur kernel must have a positive sum; this one's is {psf.sum():g}")

@@ -12,7 +12,7 @@ from sparselens.imageops.colour import to_planes
 from sparselens.inverse.noise.estimation import measure_noise, sample_patches
 from sparselens.inverse.noise.rounding import block_variance, jpeg_step, rounding_step
 
-_SIDE, _SMALL_SIDE, _LEAST_SIDE, _WINDOWS = 256, 32, 12, 12
+_SIDE, _SMALL_SIDE, _LEAST_SIDE, _WINDOWS = 256, 20, 12, 12
 _STOPPED, _PASSED = 0.05, 0.1
 """Shares of a frequency's power that the kernel leaves."""
 _PICTURE_MARGIN = 4
@@ -81,7 +81,7 @@ def _unclipped_patches(image: Array, side: int, least_side: int, ceiling: float)
     """Large patches, or smaller ones if they avoid highlights, whose rims are not blurred."""
     patches = sample_patches(image, side, _WINDOWS)
     if np.count_nonzero(patches >= ceiling) > len(patches):
-        for smaller in (side // 2, side // 4, least_side):
+        for smaller in (side // 2, side // 4, side // 8, least_side):
             if least_side <= smaller < side:
                 count = min(200, _WINDOWS * (_SIDE // smaller) ** 2)
                 others = sample_patches(image, smaller, count)
@@ -110,7 +110,7 @@ def _white(power: Floats, spectra: Floats, independent: float) -> tuple[float, f
     expected = np.ones_like(seen)
     for _ in range(6):
         # A measured power scatters in proportion to its expected value.
-        system = np.linalg.qr(np.column_stack([parts, seen]) / expected[:, None], "r")
+        system = np.asarray(np.linalg.qr(np.column_stack([parts, seen]) / expected[:, None], "r"))
         weights, best = _non_negative_fit(system[:, :-1], system[:, -1])
         expected = parts @ weights + 1e-9
     for level in weights[-1] * np.linspace(0, 1, 21):

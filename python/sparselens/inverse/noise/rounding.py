@@ -48,7 +48,8 @@ def block_variance(planes: Floats, quantile: float) -> float:
         if count < 3:
             return 0.0
         places = energy[..., : count * _BLOCK].reshape(len(planes), -1, count, _BLOCK)
+        above = np.quantile(places - np.median(places, axis=3, keepdims=True), quantile, axis=2)
         # A fine pattern in the scene has further peaks within each block.
-        above = places - np.max([np.roll(places, k, 3) for k in range(2, _BLOCK - 1)], axis=0)
-        excess.append(np.quantile(above, quantile, axis=2).max(axis=2).mean(axis=1))
+        others = np.max([np.roll(above, k, 2) for k in range(2, _BLOCK - 1)], axis=0)
+        excess.append((above - others.clip(0)).max(axis=2).mean(axis=1))
     return max(0.0, float(np.min(excess, axis=0).max()) * 0.7)

@@ -1,5 +1,7 @@
 """The operators of denoising, inpainting, deblurring and enlarging."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sparselens._arrays import Array, Floats
@@ -81,19 +83,18 @@ class Blur(Operator):
         side, they leave stripes along the borders, at the frequencies that the kernel suppresses.
         """
         power = self.power + np.float32(weight)
-        inverse = 1 / power
 
         def heeded(values: Floats) -> Floats:
             return values if ignored is None else values * ~ignored
 
-        def within_frame(values: Floats, response: Floats) -> Floats:
-            return heeded(self._filter(np.pad(values, self.padding), response)[self.frame])
+        def within_frame(function: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+            return lambda values: heeded(function(np.pad(values, self.padding))[self.frame])
 
         pull = conjugate_gradients(
-            lambda values: within_frame(values, power),
+            within_frame(lambda values: self._filter(values, power)),
             heeded(measurements - self.forward(near)),
             self.cg_steps,
-            lambda values: within_frame(values, inverse),
+            within_frame(lambda values: self.precondition(values, weight)),
             tolerance=1e-6,
         )
         return near + self.adjoint(pull)
