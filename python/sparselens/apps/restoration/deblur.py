@@ -119,54 +119,68 @@ def deblur(
     # A mild blur leaves less for the prior to make up.
     schedule = replace(FOR_BLUR, last=FOR_BLUR.last - 1.3 * min(1, float(np.linalg.norm(psf))))
 
-    def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
-        blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
-        start = _extended(blur, blurred, psf)
-        sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
-        residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
-        sharp += _lost_detail(blur, residual, least, most)
-        share = _evidence(blur, blurred, max(2 * steps, _UNSEEN))
-        return blurred + (sharp[blur.frame] - blurred) * share
+    padding = _padding_value(tiled.stored, psf, spread * tiled.top)
 
     def work(window: Window) -> Floats:
-        tile, clipped = tiled[window], tiled.stored[window] >= ceiling
         # In units of the picture's own, so that neither its scale nor its black level matters.
-        mean, unit = tile.mean(axis=(0, 1)), np.float32(spread)
+        tile, unit = tiled[window], np.float32(spread)
+        mean = tile.mean(axis=(0, 1))
+        beyond = None if padding is None else (padding / tiled.top - mean).astype(np.float32) / unit
+
+        def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
+            blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
+            inside = [
+                slice(None if cut.start else frame.start, None if cut.stop < n else frame.stop)
+                for cut, frame, n in zip(window, blur.frame, tiled.shape, strict=False)
+            ]
+            start = _start(blur, blurred, beyond, inside)
+            sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
+            residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
+            sharp += _lost_detail(blur, residual, least, most)
+            share = _evidence(blur, blurred, max(2 * steps, _UNSEEN))
+            return blurred + (sharp[blur.frame] - blurred) * share
+
+        clipped = tiled.stored[window] >= ceiling
         return around_highlights(solve, (tile - mean) / unit, clipped, psf) * unit + mean
 
     return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
 
 
-def _extended(blur: Blur, blurred: Floats, kernel: Floats) -> Floats:
-    """A first guess at the scene within and around the frame: the picture and its mirror images.
+def _padding_value(image: Array, kernel: Floats, spread: float) -> Floats | None:
+    """The constant towards which all sides fade, if the picture was padded before it was blurred.
 
-    A side that fades all along was blurred beside a constant, as in padding with zeros. The solver
-    would not find so sudden a step, and would leave stripes, so the guess has it.
+    The solver would not find so sudden a step beyond the frame, and would leave stripes.
     """
-    sides, constants, fading = [], [], []
+    inners, constants, fading = [], [], []
     for axis, way in product((0, 1), (1, -1)):
-        rows = blurred.swapaxes(0, axis)[::way]
+        rows = image.swapaxes(0, axis)[::way]
         # The kernel's weight at each distance outward from this side.
         reach = np.roll(kernel.sum(axis=1 - axis), -(kernel.shape[axis] // 2))
         outward = reach[way * np.arange(1, (len(reach) + (way < 0) + 1) // 2)]
         depth = np.count_nonzero(np.cumsum(outward[::-1]) > outward.sum() / 50)
         if outward.sum() > 0.01 and 2 * depth < len(rows):
-            edge, inner, further = (rows[n * depth].mean(axis=0) for n in range(3))
-            sides.append((axis, way, rows[depth]))
+            edge, inner, further = (rows[n * depth].mean(axis=0, dtype=float) for n in range(3))
+            inners.append(inner)
             constants.append(inner + (edge - inner) / outward.sum())
-            slope = max(3 * np.abs(inner - further).max(), _LEAST_STEP * outward.sum())
+            slope = max(3 * np.abs(inner - further).max(), _LEAST_STEP * spread * outward.sum())
             fading.append(np.abs(edge - inner).max() > slope)
+    if sum(fading) < 2:
+        return None
+    value = np.median(constants, axis=0)
+    allowed = np.abs(inners - value) / 2 + _LEAST_STEP * spread
+    return value if np.all(np.abs(constants - value) < allowed) else None
 
-    steps = np.zeros(blur.shape, np.float32)
-    for (axis, way, row), constant, fades in zip(sides, constants, fading, strict=True):
-        # The scene's own slopes hide the fading of some sides, and bias each side's constant.
-        common = np.median(constants, axis=0)
-        agrees = np.abs(constant - common).max() < np.abs(constant - row.mean(axis=0)).max() / 2
-        if fades or (agrees and sum(fading) > 1):
-            along = np.pad(row, [blur.padding[1 - axis], (0, 0)], "symmetric")
-            beyond = steps.swapaxes(0, axis)[::way][: blur.padding[axis][way < 0]]
-            beyond[:] = (common if agrees else constant) - along
-    return np.pad(blurred - blur.forward(steps), blur.padding, "symmetric") + steps
+
+def _start(blur: Blur, blurred: Floats, beyond: Floats | None, inside: list[slice]) -> Floats:
+    """The tile and its mirror images, with any value `beyond` the part `inside` the picture."""
+    start = np.pad(blurred, blur.padding, "symmetric")
+    if beyond is None:
+        return start
+    outside = np.ones((*blur.shape[:2], 1), np.float32)
+    outside[tuple(inside)] = 0
+    lost = np.minimum(blur.forward(outside), 0.9)
+    start = np.pad((blurred - lost * beyond) / (1 - lost), blur.padding, "symmetric")
+    return start + outside * (beyond - start)
 
 
 def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Floats:
