@@ -58,6 +58,9 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     least = min(least, (3 * flattest / unit) ** 2) if passed.min() < 0.5 else 0
     if not (stops := passed.min() < _STOPPED):
         white = min(white, (3 * flattest / unit) ** 2)
+    if passed.min() > 0.6:
+        # So slight a blur cannot tell noise from grain, so any may be noise.
+        white = max(white, (flattest / unit) ** 2)
     white = max(white, _where_strongest(planes[0], window, white))
     rings = max(_in_rings(power, spectra[1], passed, frequency) for power in powers)
 
