@@ -27,7 +27,10 @@ _LEAST_BLUR_NOISE = 0.005
 """No kernel is exact, so measured noise counts as at least this share of the picture's spread."""
 _UNSEEN = 0.001
 """A blur that changes the picture by less than this share of its spread is not undone."""
+_LEAST_STEP = 0.3
+"""The solver copes with a step at the border that is below this share of the spread."""
 _LEAST_PASSED = 0.05
+"""Lost detail is amplified no more than at a frequency that keeps this share of its power."""
 
 
 @over_frames
@@ -45,6 +48,7 @@ def deblur(
     """Deconvolve a picture whose blur kernel is known.
 
     The scene just outside the frame is solved for too, so no boundary condition is assumed.
+    Clipped highlights count as lower bounds, and lamps too bright to restore stay as they are.
 
     Parameters
     ----------
@@ -54,11 +58,12 @@ def deblur(
         stack, whose frames are processed one at a time.
     kernel : array_like, shape (kernel_height, kernel_width)
         The point spread function, no larger than the picture and the same for every channel. It is
-        divided by its sum, centred, and applied as ``scipy.ndimage.convolve`` applies it.
+        divided by its sum and applied as ``scipy.ndimage.convolve`` applies it, so its centre is at
+        index ``n // 2`` of a side of n. It may be drawn dark on white, or be a picture of one bead
+        on a black level, which is then cut out and centred.
     sigma : float, optional
-        The standard deviation of the noise, as a fraction of full scale. By default it is measured
-        at the frequencies that the kernel suppresses. Give a larger value if the result shows
-        ringing.
+        The standard deviation of the noise, as a fraction of full scale. By default it is measured,
+        as the part of the picture's spectrum that the kernel has not weakened.
     method : {"default", "ksvd", "convolutional"}, optional
         The prior: a small convolutional network, sparse coding of patches in a K-SVD dictionary, or
         convolutional sparse coding. By default, the method that `model` is for, or else "default".
@@ -82,8 +87,8 @@ def deblur(
     Raises
     ------
     ValueError
-        If the kernel is larger than the picture or has no positive sum, if a value is not finite,
-        or if `model` is for another job or method.
+        If the kernel is larger than the picture, has no positive sum or can be read in two ways, if
+        a value is not finite, or if `model` is for another job or method.
 
     Examples
     --------
@@ -110,9 +115,10 @@ def deblur(
     prior = load_prior(method, model, threads)
     spread = spread_of(tiled.sample()) or 1.0
     ceiling = ceiling_of(tiled.stored)
+    # From here on, levels are shares of the spread.
     if sigma is None:
         noise = noise_under_blur(tiled.stored, psf, ceiling)
-        least, most, steps = (level / tiled.top / spread for level in noise)
+        least, most, steps = (part / tiled.top / spread for part in noise)
         level = max(most, _LEAST_BLUR_NOISE)
     else:
         least = most = level = sigma / spread
@@ -120,50 +126,68 @@ def deblur(
     # A mild blur leaves less for the prior to make up.
     schedule = replace(FOR_BLUR, last=FOR_BLUR.last - 1.3 * min(1, float(np.linalg.norm(psf))))
 
-    def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
-        blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
-        start = _extended(blur, blurred, psf)
-        sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
-        residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
-        sharp += _lost_detail(blur, residual, least, most)
-        share = _evidence(blur, blurred, max(2 * steps, _UNSEEN))
-        return blurred + (sharp[blur.frame] - blurred) * share
+    padding = _padding_value(tiled.stored, psf, spread * tiled.top)
 
     def work(window: Window) -> Floats:
-        tile, clipped = tiled[window], tiled.stored[window] >= ceiling
         # In units of the picture's own, so that neither its scale nor its black level matters.
-        mean, unit = tile.mean(axis=(0, 1)), np.float32(spread)
+        tile, unit = tiled[window], np.float32(spread)
+        mean = tile.mean(axis=(0, 1))
+        beyond = None if padding is None else (padding / tiled.top - mean).astype(np.float32) / unit
+
+        def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
+            blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
+            inside = [
+                slice(None if cut.start else frame.start, None if cut.stop < n else frame.stop)
+                for cut, frame, n in zip(window, blur.frame, tiled.shape, strict=False)
+            ]
+            start = _start(blur, blurred, beyond, inside)
+            sharp = half_quadratic(blur, WhiteNoise(blurred, level), prior, start, 1, schedule)
+            residual = (blurred - blur.forward(sharp)) * ~(clipped | unknown)
+            sharp += _lost_detail(blur, residual, least, most)
+            share = _evidence(blur, blurred, max(2 * steps, _UNSEEN))
+            return blurred + (sharp[blur.frame] - blurred) * share
+
+        clipped = tiled.stored[window] >= ceiling
         return around_highlights(solve, (tile - mean) / unit, clipped, psf) * unit + mean
 
     return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
 
 
-def _extended(blur: Blur, blurred: Floats, kernel: Floats) -> Floats:
-    """A first guess at the scene within and around the frame: the picture and its mirror images.
+def _padding_value(image: Array, kernel: Floats, spread: float) -> Floats | None:
+    """The constant towards which all sides fade, if the picture was padded before it was blurred.
 
-    A side that fades all along was blurred beside a constant, as in padding with zeros. The solver
-    would not find so sudden a step, and would leave stripes, so the guess has it.
+    The solver would not find so sudden a step beyond the frame, and would leave stripes.
     """
-    mirrored, steps = np.pad(blurred, blur.padding, "symmetric"), np.zeros(blur.shape, np.float32)
+    inners, constants, fading = [], [], []
     for axis, way in product((0, 1), (1, -1)):
-        rows, beyond = (a.swapaxes(0, axis)[::way] for a in (blurred, steps))
+        rows = image.swapaxes(0, axis)[::way]
         # The kernel's weight at each distance outward from this side.
         reach = np.roll(kernel.sum(axis=1 - axis), -(kernel.shape[axis] // 2))
         outward = reach[way * np.arange(1, (len(reach) + (way < 0) + 1) // 2)]
         depth = np.count_nonzero(np.cumsum(outward[::-1]) > outward.sum() / 50)
-        if outward.sum() < 0.01 or 2 * depth >= len(rows):
-            continue
-        edge, inner, further = (rows[n * depth].mean(axis=0) for n in range(3))
-        step = (edge - inner) / outward.sum()
-        if (
-            np.abs(step).max() > 0.3
-            and np.abs(edge - inner).max() > 3 * np.abs(inner - further).max()
-        ):
-            along = np.pad(rows[depth], [blur.padding[1 - axis], (0, 0)], "symmetric")
-            beyond[: blur.padding[axis][way < 0]] = inner + step - along
-    if not steps.any():
-        return mirrored
-    return np.pad(blurred - blur.forward(steps), blur.padding, "symmetric") + steps
+        if outward.sum() > 0.01 and 2 * depth < len(rows):
+            edge, inner, further = (rows[n * depth].mean(axis=0, dtype=float) for n in range(3))
+            inners.append(inner)
+            constants.append(inner + (edge - inner) / outward.sum())
+            slope = max(3 * np.abs(inner - further).max(), _LEAST_STEP * spread * outward.sum())
+            fading.append(np.abs(edge - inner).max() > slope)
+    if sum(fading) < 2:
+        return None
+    value = np.median(constants, axis=0)
+    allowed = np.abs(inners - value) / 2 + _LEAST_STEP * spread
+    return value if np.all(np.abs(constants - value) < allowed) else None
+
+
+def _start(blur: Blur, blurred: Floats, beyond: Floats | None, inside: list[slice]) -> Floats:
+    """The tile and its mirror images, with any value `beyond` the part `inside` the picture."""
+    start = np.pad(blurred, blur.padding, "symmetric")
+    if beyond is None:
+        return start
+    outside = np.ones((*blur.shape[:2], 1), np.float32)
+    outside[tuple(inside)] = 0
+    lost = np.minimum(blur.forward(outside), 0.9)
+    start = np.pad((blurred - lost * beyond) / (1 - lost), blur.padding, "symmetric")
+    return start + outside * (beyond - start)
 
 
 def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Floats:
@@ -185,7 +209,7 @@ def _lost_detail(blur: Blur, residual: Floats, least: float, most: float) -> Flo
 
 
 def _evidence(blur: Blur, blurred: Floats, error: float) -> Floats:
-    """From 0 to 1: whether blur shows here, in that more of it changes more than `error`.
+    """From 0 to 1: whether blurring once more would change the detail here by more than `error`.
 
     Elsewhere the picture is smooth, and sharpening would only bring out the steps of its rounding.
     """
