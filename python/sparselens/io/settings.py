@@ -99,10 +99,14 @@ def wavelengths_from(given: str | None) -> Centres:
     return lambda bands: np.linspace(numbers[0], numbers[1], count or bands)
 
 
+def _named(table: Table) -> list[int]:
+    """The columns that are headed as wavelengths."""
+    return [k for k, heading in enumerate(table.headings) if WAVELENGTH.search(heading)]
+
+
 def _listed(table: Table, name: str) -> Floats:
     """The column that is headed as wavelengths, or else all the numbers, line by line."""
-    named = [k for k, heading in enumerate(table.headings) if WAVELENGTH.search(heading)]
-    values = table.values[:, named[:1]] if named else table.values
+    values = table.values[:, named[:1]] if (named := _named(table)) else table.values
     numbers = values[~np.isnan(values)]
     # A list that wraps over lines rises, but for a few steps where two detectors overlap.
     if min(values.shape) > 1 and abs(np.sign(np.diff(numbers)).mean()) < 0.8:
@@ -122,6 +126,8 @@ def read_responses(path: FilePath, bands: int) -> tuple[Floats, Floats | None]:
         table = parse_table(read_text(path), str(path))
     else:
         table = Table(as_matrix(read_numbers(path), str(path)).astype(float), [])
+    if table.down is None and len(named := _named(table)) == 1:
+        return np.delete(table.values, named, 1).T, table.values[:, named[0]]
     for curves, labels in (table.values, table.across), (table.values.T, table.down):
         # Labels along the shorter side are the filters' own wavelengths.
         if labels is not None and curves.shape[1] >= len(curves):

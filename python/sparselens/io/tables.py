@@ -14,7 +14,7 @@ from sparselens._arrays import Array, Floats
 from sparselens.io.files import FilePath
 from sparselens.io.images import read_array
 
-WAVELENGTH = re.compile(r"wave|wellenl|lambda|λ|\b(wl|wvl|nm|[uµμ]m)\b", re.I)
+WAVELENGTH = re.compile(r"wave|wellenl|lambda|λ|\b(wl|wvl)\b|^\W*[nuµμ]m\W*$", re.I)
 """Found in the heading of a column of wavelengths."""
 _INDEX = re.compile(r"(index|idx|id|row|band|channel|filter|no|nr)\b", re.I)
 _DELIMITERS = "\t;,| "
@@ -23,7 +23,7 @@ _COMMENT = re.compile(r'(^"?|\s)(#(?!N/A|[A-Z/0]+[!?])|//).*|^%.*')
 _PLAIN = str.maketrans("\u2212\u00a0\u202f\u2019[]{}", "-'''    ")
 _NUMBER = {
     mark: re.compile(
-        rf"([-+]?(?=\{mark}?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other}']\d{{3}})+)(?:\{mark}\d*)?"
+        rf"([-+]?(?=\{mark}?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other}']\d{{3}})+)(?:\{mark}\d*)?(?<!,)"
         r"(?:[eE][-+]?\d+)?)[ ']?(%|nm|[uµμ]m)?"
     )
     for mark, other in (".,", ",.")
@@ -174,6 +174,11 @@ def _table(above: list[_Row], body: list[_Row], delimiter: str, is_list: bool) -
         across = _labels(above[0].cells[1:])
     width = max(len(row.cells) for row in body)
     header = [row.cells for row in above[-2:] if len(row.cells) == width]
+    if len(body) > 1 and header:
+        # Columns of remarks may follow the numbers.
+        while not any(_is_number(cell) for row in body for cell in row.cells[width - 1 : width]):
+            width -= 1
+        body = [_Row(line, cells[:width]) for line, cells in body]
     headings = [" ".join(cells[k] for cells in header).strip() for k in range(width)]
     first, down = [row.cells[0] if row.cells else "" for row in body], None
     if width > 1 and _has_labels(body, first, headings[0] if header else None, is_list):
@@ -201,8 +206,10 @@ def _is_header(body: list[_Row], is_list: bool) -> bool:
         return _is_index(body[0].cells, rest, f"line {body[0].line}")
     if re.search(r"\d", corner) or not _are_ordered(labels):
         return False
-    is_corner = not corner or bool(WAVELENGTH.search(corner))
-    return _are_ordered(first) or (is_corner and not any(map(_is_number, first)))
+    if WAVELENGTH.search(corner) or _INDEX.fullmatch(corner):
+        return True
+    # Otherwise it could be a row of values that lacks its first.
+    return not corner and (_counts(labels) or _counts(first) or not any(map(_is_number, first)))
 
 
 def _has_labels(body: list[_Row], first: list[str], heading: str | None, is_list: bool) -> bool:

@@ -69,7 +69,8 @@ def test_a_missing_or_dead_band_spoils_no_other(model, lost):
 def test_a_sensors_responses(rng):
     samples = np.linspace(400, 1000, 601)
     curves = np.exp(-(((samples - np.linspace(420, 680, 9)[:, None]) / 25) ** 2))
-    model = sl.train_spectral([TRAINING], responses=curves, wavelengths=CENTRES / 1000)
+    with pytest.warns(UserWarning, match="400 to 1000 nm were assumed"):
+        model = sl.train_spectral([TRAINING], responses=curves, wavelengths=CENTRES / 1000)
     few = sl.spectral(CUBE, model, reduce=True)
     assert_allclose(few, CUBE @ (curves[:, :301:15].T / curves[:, :301:15].sum(axis=1)), 1e-5)
     assert np.std(sl.spectral(few, model) - CUBE) < 0.03 * CUBE.std()

@@ -42,6 +42,7 @@ def labelled(header, labels):
         "# by hand\n" + PLAIN.replace("\n", "  # 1, 2\n\n"),
         "".join(f",,{line}\n" for line in LINES),
         "0,1,2\n" + PLAIN,
+        "a,b,c,remark\n" + PLAIN.replace("\n", ",checked\n"),
         labelled(",0,1,2\n", "012"),
         labelled("", "123"),
         labelled("Index,a,b,c\n", "567"),
@@ -74,6 +75,8 @@ def test_small_kernels_and_masks(tmp_path, text, matrix):
         ("", "no table of numbers"),
         ("only,words\n", "no table of numbers"),
         (PLAIN.replace("0.5,", "O.5,"), "line 1 has 'O.5'"),
+        ("n/a,1,2\n0.25,4,3\n0.5,8,9", "line 1 has 'n/a'"),
+        (",1.5,2\n0.25,4,3\n0.5,8,9", "line 1 has ''"),
         (PLAIN.replace("0.25", "#N/A"), "line 2 has '#N/A'"),
         (PLAIN.replace(",4,", ",,"), "line 2 has ''"),
         (PLAIN.replace(",9", ",nan"), "line 3 has 'nan'"),
@@ -142,6 +145,13 @@ def test_responses_bring_their_wavelengths(tmp_path, unit, corner, is_by_rows):
     curves, wavelengths = read_responses(saved(tmp_path, text), 31)
     assert_allclose(curves, CURVES)
     assert_allclose(wavelengths, CENTRES / unit)
+
+
+def test_the_wavelengths_of_responses_may_come_last(tmp_path):
+    text = "blue (450 nm),green (550 nm),Wavelength\n0.9,0.1,400\n0.5,0.6,500\n0.1,0.4,600\n"
+    curves, wavelengths = read_responses(saved(tmp_path, text), 31)
+    assert curves.tolist() == [[0.9, 0.5, 0.1], [0.1, 0.6, 0.4]]
+    assert wavelengths.tolist() == [400, 500, 600]
 
 
 def test_a_square_of_named_responses_is_ambiguous(tmp_path):

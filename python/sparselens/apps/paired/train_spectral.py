@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sparselens._arrays import Floats, as_count, as_matrix, require_finite, row_bands
-from sparselens._notes import Progress
+from sparselens._notes import Progress, note
 from sparselens._runtime import thread_count
 from sparselens.apps.paired.spectral import (
     few_bands,
@@ -58,7 +58,7 @@ def train_spectral(
         The wavelengths of the cubes' bands, in nm or µm. By default, those of a `Picture`.
     response_wavelengths : array_like, shape (n_samples,), optional
         The wavelengths at which `responses` is sampled, in nm or µm. By default, curves of 601
-        samples are assumed to be IMEC's, from 400 to 1000 nm.
+        samples are assumed to be IMEC's, from 400 to 1000 nm, with a warning.
     n_atoms : int, optional
         Number of atoms. By default one per 200 training pixels, but from 16 to 128.
     seed : int, default 0
@@ -159,6 +159,9 @@ def _sensor(
     require_finite(curves, "responses")
     if curves.shape[1] != bands or samples_at is not None:
         curves = _resampled(curves, _IMEC_NM if samples_at is None else samples_at, cube)
+        if samples_at is None:
+            message = "the responses have no wavelengths, so IMEC's 400 to 1000 nm were assumed"
+            note(UserWarning(message), stacklevel=3)
     return about | {"few": len(curves), "responses": curves.tolist()}
 
 
