@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import fields
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from sparselens._arrays import Array
 
-_LAYOUT = 3
+_LAYOUT = 4
 """Raise this whenever a cached computation changes."""
 _MOST_BYTES = 2 << 30
 _Record = TypeVar("_Record")
@@ -80,7 +81,8 @@ def _checksum(file: Path) -> bytes:
     # libdeflate's CRC is three times as fast as zlib's.
     from imagecodecs import deflate_crc32
 
-    return b"%08x" % deflate_crc32(np.memmap(file, mode="r").data)
+    with open(file, "rb") as opened, mmap(opened.fileno(), 0, access=ACCESS_READ) as mapped:
+        return b"%08x" % deflate_crc32(mapped)
 
 
 def _store(entry: Path, arrays: Mapping[str, Array]) -> None:

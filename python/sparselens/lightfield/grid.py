@@ -11,7 +11,8 @@ from sparselens.io.models import ModelSource, as_model
 from sparselens.optics import Calibration
 
 _LEAST_LENSLETS, _LEAST_PITCH = 4, 3
-_COUNTS = 16
+_DIMMEST, _BRIGHTEST = 5e-5, 50
+"""The range of a frame's light over the white frame's, beyond which their units must differ."""
 _HARMONICS = 80
 _CLEAR = 12
 """The grid's peaks must stand this many times above the spectrum at their frequency."""
@@ -22,7 +23,7 @@ def find_grid(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
     frame = as_image(white, "white").astype(np.float32)
     offset = np.zeros(1, np.float32) if dark is None else as_image(dark, "dark").astype(np.float32)
     if dark is not None:
-        require_alike("dark", offset, "white", frame)
+        require_alike("dark", offset, frame)
     frame = frame - offset
     grey = np.atleast_3d(frame).mean(axis=2)
     # Hot pixels would spread over the whole spectrum.
@@ -47,17 +48,20 @@ def find_grid(white: ArrayLike, dark: ArrayLike | None = None) -> Calibration:
     return Calibration(origin, np.array([down, right]), frame, offset)
 
 
-def require_alike(name: str, frame: Array, other_name: str, other: Array) -> None:
-    if frame.shape != other.shape:
+def require_alike(name: str, frame: Array, white: Array, dark: Array | None = None) -> None:
+    """Frames in different units differ by far more than two exposures do."""
+    if frame.shape != white.shape:
         raise ValueError(
-            f"the {name} frame has shape {frame.shape}, but the {other_name} frame {other.shape}"
+            f"the {name} frame has shape {frame.shape}, but the white frame {white.shape}"
         )
-    low, high = sorted([float(frame.max()), float(other.max())])
-    if 0 < low <= 1 and high > _COUNTS:
+    peak, black = float(frame.max()), 0.0 if dark is None else float(dark.mean())
+    # A dark frame may be as dim as it likes, but a raw one holds at least the black level.
+    least = 0.0 if dark is None else max(_DIMMEST * float(white.max()), black / _BRIGHTEST)
+    if 0 < peak < least or frame.mean() > _BRIGHTEST * (white.mean() + black) > 0:
         raise ValueError(
-            f"the {name} frame reaches {frame.max():.3g} and the {other_name} frame "
-            f"{other.max():.3g}. uint8 and uint16 have full scale 1, and other types keep their "
-            "counts, so give the frames the same type"
+            f"the {name} frame reaches {peak:.3g} and the white frame {white.max() + black:.3g}. "
+            "uint8 and uint16 have full scale 1, and other types keep their counts, so give the "
+            "frames the same type"
         )
 
 
@@ -163,6 +167,6 @@ def calibration_of(
     if calibration.is_rectified:
         raise ValueError("dark is for raw frames, but the calibration is for rectified ones")
     offset = as_image(dark, "dark").astype(np.float32)
-    require_alike("dark", offset, "white", calibration.white)
+    require_alike("dark", offset, calibration.white)
     white = calibration.white if calibration.dark.any() else calibration.white - offset
     return replace(calibration, white=white, dark=offset)

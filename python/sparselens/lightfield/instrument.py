@@ -12,7 +12,7 @@ from sparselens._cache import cached, digest
 from sparselens._notes import note
 from sparselens.imageops.colour import channels_of
 from sparselens.lightfield.cameras import CameraSource, as_measured, camera_of
-from sparselens.lightfield.fit.mean import MeanSuperpixel, mean_superpixel
+from sparselens.lightfield.fit.mean import MeanSuperpixel, inner, mean_superpixel
 from sparselens.lightfield.fit.white import MOST_UNEXPLAINED, fit_white, sure_misfit
 from sparselens.lightfield.focus import blur_range
 from sparselens.lightfield.rectify import (
@@ -84,7 +84,9 @@ class Instrument:
         """A volume's solver finds each lenslet's black level. A cube's needs it taken away."""
         light, camera = self.light(field, fit), fit.camera
         if camera.filters and abs(black := self._black(field, fit)) > _NO_BLACK:
-            light = light - light.mean() * np.float32(black / (1 + black))
+            # A rectified frame's share is of the superpixels that it was fitted to.
+            mean = (light if self.is_raw else inner(light)).mean()
+            light = light - mean * np.float32(black / (1 + black))
         return Views.of(light, field.valid, camera, view_count(camera), fit.is_as_drawn)
 
     def _black(self, field: LightField, fit: Fit) -> float:

@@ -1,4 +1,4 @@
-"""The noise of real superpixels: a part that grows with the light, and a part that does not."""
+"""The black level of real superpixels, and their noise, of which a part grows with the light."""
 
 from math import isqrt
 
@@ -7,6 +7,8 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 
 _MOST_VALUES, _LEVELS = 200_000, 12
+_DIMMEST = 10
+"""In per cent of the lenslets."""
 
 
 def noise_law(superpixels: Floats, valid: Array) -> tuple[float, float]:
@@ -34,6 +36,23 @@ def noise_law(superpixels: Floats, valid: Array) -> tuple[float, float]:
     weights = 1 / (variance + 0.1 * np.median(variance) + 1e-30)
     gain, base = nnls(design * weights[:, None], variance * weights)[0]
     return float(gain), float(base)
+
+
+def black_level(values: Floats, white: Floats, areas: Floats) -> float:
+    """What the corners of the dimmest lenslets hold beyond their share of the light.
+
+    `values` are (rows, columns, parts), each part the sum over so many pixels as `areas` says.
+    """
+    corners = np.argsort(white / areas)[: max(1, len(white) // 8)]
+    light, area = (x[corners].sum() / x.sum() for x in (white, areas))
+    if light > 0.7 * area:
+        return 0.0
+    totals, own = values.sum(axis=2), values[..., corners].sum(axis=2)
+    # The corners' share depends on the scene, which matters least where there is little light.
+    # They have no say in where that is, or their noise would bias the result.
+    excess, rest = own - light * totals, totals - own
+    dimmest = rest <= np.percentile(rest, _DIMMEST) + 1e-5 * np.ptp(rest)
+    return float(np.median(excess[dimmest]) / (areas.sum() * (area - light)))
 
 
 def finest_detail(squares: Floats) -> Floats:

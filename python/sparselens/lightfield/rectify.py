@@ -16,16 +16,18 @@ from sparselens.lightfield.white_field import WhiteField
 from sparselens.optics import Calibration
 
 _SKIRT, _HOT = 0.08, 0.1
-"""A hot pixel of a rectified frame stands out by at least this share of the largest value."""
+"""A hot pixel of a rectified frame stands out by at least this share of the frame's range."""
 _LEAST_OFFSET = 0.012
 """Light from neighbouring lenslets looks like an offset of up to this share of the mean."""
+_MOST_GLARE = 50
+"""An offset that remains after a dark frame is light, unless it is this many times as large."""
 
 
 class CaptureWarning(UserWarning):
     """Something about a plenoptic frame was corrected, or deserves the user's attention.
 
     It is issued when a black level was fitted and removed because there is no dark frame, when the
-    dark frame is brighter than the data and was lowered, when a calibration was fitted to another
+    dark frame is brighter than the data or far too dim, when a calibration was fitted to another
     camera file and is fitted again, and when a microscope's frame holds light from many depths but
     only one picture was asked for. The result is still returned.
 
@@ -87,7 +89,7 @@ class Rectifier:
     def __call__(self, raw: ArrayLike) -> list[LightField]:
         """Each channel's superpixels."""
         frame = as_image(raw, "raw").astype(np.float32)
-        require_alike("raw", frame, "white", self.calibration.white)
+        require_alike("raw", frame, self.calibration.white, self.calibration.dark)
         light_fields, step = [], self.step
         for plane, dark, faulty, white in zip(
             channels_of(frame), self.darks, self.faults, self.whites, strict=True
@@ -131,7 +133,7 @@ def has_faults(sensor: Floats) -> bool:
 def _hot(plane: Floats) -> Array:
     """Only pixels far above their neighbours and the noise count: a lone photon does not."""
     noise = np.abs(np.diff(plane[:: 1 + len(plane) // 20], 2)).mean() if plane.shape[1] > 2 else 0
-    step, hot = max(_HOT * plane.max(), 3 * noise), np.zeros(plane.shape, bool)
+    step, hot = max(_HOT * (plane.max() - plane.min()), 3 * noise), np.zeros(plane.shape, bool)
     hot[:, 1:-1] = plane[:, 1:-1] - np.maximum(plane[:, :-2], plane[:, 2:]) > step
     if not hot.any():
         return hot
@@ -193,9 +195,9 @@ def as_sensor(superpixels: Floats) -> Floats:
 
 
 def _saturated(values: Floats) -> Array:
-    """At full scale, or at a largest value that many pixels share, as with 12 bits in 16."""
+    """At a largest value that several pixels share, whatever the units."""
     top = values == values.max()
-    return top & (values.max() == 1 or 8 < np.count_nonzero(top) < values.size)
+    return top & (1 < np.count_nonzero(top) < values.size)
 
 
 def _around(plane: Floats) -> list[Floats]:
@@ -232,9 +234,15 @@ def _offset(values: Floats, pattern: Floats, dark: float) -> float:
     offsets = (intercepts / np.maximum(shown, 0.2))[shown >= np.median(shown)]
     offset = float(np.median(offsets))
     agreed = np.mean(offsets * offset > 0) > 0.8
-    if not agreed or abs(offset) < _LEAST_OFFSET * np.abs(high).mean() or offset > 0 < dark:
+    is_glare = 0 < offset < _MOST_GLARE * dark
+    if not agreed or abs(offset) < _LEAST_OFFSET * np.abs(high).mean() or is_glare:
         return 0.0
-    if dark:
+    if offset > 0 < dark:
+        message = (
+            f"the dark frame is far below the black level, so an offset of {offset:.3g} was fitted "
+            "and removed. Is it in the units of the other frames?"
+        )
+    elif dark:
         message = (
             f"the dark frame is brighter than the data: {np.mean(values < 0):.1%} of the "
             f"pixels lie below it. It was lowered by {-offset / dark:.0%} of its mean, to fit them"

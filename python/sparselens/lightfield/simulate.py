@@ -45,8 +45,8 @@ def simulate(
         The signal-to-noise ratio in dB: the RMS of the noise-free sensor image over the standard
         deviation of the noise. By default no noise is added.
     photon_noise : bool, default False
-        Add Poisson noise in place of white Gaussian noise, with the same mean variance. It has no
-        effect without `snr`.
+        Add Poisson noise in place of white Gaussian noise, with the same mean variance. It needs
+        `snr`.
     depths : array_like, shape (n_depths,), optional
         The depth of each plane of a volume, in µm beyond the focus. By default the object is flat
         and in focus.
@@ -66,7 +66,8 @@ def simulate(
     ------
     ValueError
         If the object is smaller than one lenslet or not finite, if its planes do not match the
-        depths or the filters, or if both `camera` and `matrix` are given.
+        depths or the filters, if both `camera` and `matrix` are given, or if `photon_noise` is
+        given without `snr`.
 
     Examples
     --------
@@ -85,6 +86,8 @@ def simulate(
     >>> round(20 * np.log10(np.linalg.norm(clean) / np.linalg.norm(noisy - clean)))
     40
     """
+    if photon_noise and snr is None:
+        raise ValueError("photon noise needs snr, which says how strong it is")
     scene, optics = as_image(image, "image"), optics_of(camera, matrix)
     if layers := layers_of(optics, depths):
         optics = camera_of(optics)

@@ -11,6 +11,7 @@ from sparselens.imageops.resampling import shifted
 from sparselens.io.models import ModelSource
 from sparselens.lightfield.cameras import CameraSource, camera_of, superpixels_of
 from sparselens.lightfield.grid import calibration_of
+from sparselens.lightfield.noise import black_level
 from sparselens.lightfield.rectify import rectifier_of
 from sparselens.optics import Calibration, Camera
 
@@ -129,9 +130,11 @@ def _of_rectified(image: Floats, camera: Camera, count: int) -> SubApertures:
     edges = np.linspace(0, side, count + 1)
     pooling = np.diff(np.clip(np.subtract.outer(edges, np.arange(side)), 0, 1), axis=0)
     pooling = np.kron(pooling, pooling).astype(np.float32)
-    pattern = pooling @ camera.response().white
+    white = camera.response().white
+    pattern = pooling @ white
     lit = pattern > _LIT * pattern.max()
     planes = [superpixels_of(plane, side) for plane in channels_of(image)]
+    planes = [plane - black_level(plane, white, np.ones(side**2)) for plane in planes]
     values = np.stack([plane @ (pooling.T * lit / pattern) for plane in planes], axis=3)
     shaped = np.moveaxis(values, 2, 0).reshape(count, count, *values.shape[:2], -1)
     return SubApertures(shaped.astype(np.float32), side / count, lit.reshape(count, count))

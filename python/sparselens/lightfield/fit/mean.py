@@ -40,12 +40,14 @@ class MeanSuperpixel:
         return whiten
 
 
+def inner(superpixels: Array) -> Array:
+    """A simulated object is dark outside its frame, which changes the outer superpixels."""
+    return superpixels[1:-1, 1:-1] if min(superpixels.shape[:2]) > 4 else superpixels
+
+
 def mean_superpixel(superpixels: Floats, valid: Array | None = None) -> MeanSuperpixel | None:
     """Of (rows, columns, pixels), or None if the frame is too small, dark or sparse to have one."""
-    if min(superpixels.shape[:2]) > 4:
-        # A simulated object is dark outside its frame, which changes the outer superpixels.
-        superpixels, valid = superpixels[1:-1, 1:-1], None if valid is None else valid[1:-1, 1:-1]
-    squares = _group_means(superpixels, valid)
+    squares = _group_means(inner(superpixels), None if valid is None else inner(valid))
     groups = squares.reshape(-1, squares.shape[2])
     mean, count = groups.mean(axis=0), len(groups)
     if count < _LEAST_GROUPS or not np.ptp(mean) > 0:

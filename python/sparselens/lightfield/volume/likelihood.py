@@ -10,7 +10,7 @@ from sparselens._arrays import Array, Floats
 from sparselens.inverse.noise.models import PhotonNoise
 from sparselens.inverse.protocols import Operator
 from sparselens.inverse.solvers.richardson_lucy import OrderedSubsets
-from sparselens.lightfield.noise import noise_law
+from sparselens.lightfield.noise import black_level, noise_law
 from sparselens.lightfield.volume.operator import Shape
 from sparselens.optics import Camera
 from sparselens.optics.psf import binned, white_superpixel
@@ -119,18 +119,6 @@ class Views:
             np.linalg.norm(x * self.valid) for x in (self.values - expected, self.values)
         )
         return float(left / (given + 1e-30))
-
-
-def black_level(values: Floats, white: Floats, areas: Floats) -> float:
-    """What a lenslet's corners hold beyond their share of its light."""
-    corners = np.argsort(white / areas)[: max(1, len(white) // 8)]
-    light, area = (x[corners].sum() / x.sum() for x in (white, areas))
-    if light > 0.7 * area:
-        return 0.0
-    excess = values[..., corners].sum(axis=2) - light * values.sum(axis=2)
-    low, usual = np.percentile(excess, [2, 50]) / (areas.sum() * (area - light))
-    # A point in focus leaves the corners dark, so only the usual lenslet shows a level below zero.
-    return float(max(low, min(usual, 0)))
 
 
 def _least_light(views: Views) -> float:
