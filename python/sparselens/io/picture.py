@@ -244,7 +244,8 @@ class Picture:
         """What holds for an output of this shape, which may be enlarged or have other bands."""
         if 0 in self.shape:
             # It only names the axes of a result that is yet to be made.
-            return replace(self, stored=_blank(shape, self.stored.dtype), channels="")
+            channels = self.channels if self.axes.endswith("C") else ""
+            return replace(self, stored=_blank(shape, self.stored.dtype), channels=channels)
         like, scale = self, shape[0] // self.shape[0]
         if scale > 1 and shape[:2] == tuple(scale * n for n in self.shape[:2]):
             like = like.for_grid(scale)

@@ -93,9 +93,8 @@ def like_across(
     """
     axes = "YX" + kept + made
     spacing = {axis: source.spacing[axis] for axis in kept if axis in source.spacing}
-    tags: dict[str, Any] = (
-        {"imagej": {}} if "Z" in made or ("imagej" in source.tags and kept) else {}
-    )
+    is_stack = "Z" in made or ("imagej" in source.tags and kept)
+    tags: dict[str, Any] = {"imagej": {}} if is_stack else {}
     if "ome" in source.tags:
         tags["ome"] = source.tags["ome"] | {"rest": None, "stated": list("XYZT")}
     if voxel_um:
@@ -109,9 +108,10 @@ def like_across(
         tags["imagej"]["mode"] = "composite"
     layout = axes[2:].removesuffix("C") + "YX" + "C" * axes.endswith("C")
     blank = np.empty((0,) * len(axes), np.float32)
-    return Picture(
+    like = Picture(
         blank, None, source.wavelengths, axes=axes, layout=layout, spacing=spacing, tags=tags
     )
+    return replace(like, channels=source.channels if source.axes[2:] else "spectral")
 
 
 def write_volume(
@@ -122,5 +122,5 @@ def write_volume(
 ) -> None:
     """To .npy, or to a TIFF that ImageJ and Fiji open as a stack. A voxel is (depth, side)."""
     check_volume_path(path)
-    like = like_across(Picture(volume), "", "ZC"[: volume.ndim - 2], voxel_um, depths)
+    like = like_across(Picture(volume[0]), "", "ZC"[: volume.ndim - 2], voxel_um, depths)
     write_results(path, [Result(Stream.of(np.moveaxis(volume, 0, 2)), like)])

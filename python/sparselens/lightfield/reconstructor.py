@@ -10,6 +10,7 @@ from sparselens._arrays import Floats, as_count, as_image, check_method, check_r
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
 from sparselens.io.models import ModelSource
+from sparselens.io.picture import as_picture
 from sparselens.io.priors import load_prior
 from sparselens.lightfield.calibrate import with_fit
 from sparselens.lightfield.cameras import (
@@ -47,6 +48,7 @@ def reconstruct(
     calibration: ModelSource = None,
     depths: ArrayLike | None = None,
     iterations: int | None = None,
+    channels: str | None = None,
     progress: Progress | None = None,
     n_threads: int | None = None,
 ) -> Floats:
@@ -60,8 +62,7 @@ def reconstruct(
     ----------
     sensor : array_like, shape (height, width) or (height, width, channels)
         A raw frame, with `white` or `calibration`. Without either, it is a rectified sensor image:
-        a whole number of superpixels each way. Three channels are taken as RGB. For a volume or a
-        cube, the frame must be grey.
+        a whole number of superpixels each way. For a volume or a cube, the frame must be grey.
     camera : Camera, Response or path, optional
         The camera, its light-field PSF, or a camera file. By default, the camera that `calibration`
         was fitted for, or else the reference camera. A camera with filters gives a cube.
@@ -93,6 +94,8 @@ def reconstruct(
     iterations : int, optional
         For a volume only, the number of passes through the views. By default, "default" stops by
         itself and "richardson-lucy" takes 30.
+    channels : {"colour", "independent"}, optional
+        What a frame's three channels are; by default, colour. Any other number are independent.
     progress : callable, optional
         For a volume, it is called as ``progress(done, total)`` with the number of passes finished
         and the number in all.
@@ -138,7 +141,7 @@ def reconstruct(
     camera = camera if matrix is None else optics_of(camera, matrix)
     grid = calibration_of(white, dark, calibration)
     job = Reconstructor(camera, grid, depths, method, model, snr, iterations, n_threads)
-    return job(sensor, progress).values
+    return job(sensor, progress, channels).values
 
 
 @dataclass
@@ -177,10 +180,15 @@ class Reconstructor:
         """Those of a volume or a cube. A flat picture has none."""
         return layers_of(self._optics, self.depths)
 
-    def __call__(self, sensor: ArrayLike, progress: Progress | None = None) -> Result:
+    def __call__(
+        self, sensor: ArrayLike, progress: Progress | None = None, channels: str | None = None
+    ) -> Result:
         frame, threads = as_image(sensor, "sensor"), thread_count(self.n_threads)
         if self.layers:
             result = self._stack(frame, threads, progress)
+        elif as_picture(frame, "sensor", channels).channels != "colour" and frame.shape[2:] == (3,):
+            parts = [self._for_channel(number)(frame[..., number]) for number in range(3)]
+            result = replace(parts[0], values=np.dstack([part.values for part in parts]))
         elif isinstance(optics := self._optics, Camera):
             result = recover_picture(self.instrument, frame, self._method, self.snr, threads)
         else:
@@ -219,6 +227,12 @@ class Reconstructor:
         if isinstance(self.camera, Response) and self.calibration is None:
             return self.camera
         return self.instrument.camera
+
+    def _for_channel(self, number: int) -> "Reconstructor":
+        if (grid := self.calibration) is None or grid.white.ndim < 3:
+            return self
+        white, dark = (x[..., number] if x.ndim == 3 else x for x in (grid.white, grid.dark))
+        return replace(self, calibration=replace(grid, white=white, dark=dark))
 
     def _stack(self, frame: Floats, threads: int, progress: Progress | None) -> Result:
         if frame.shape[2:] not in ((), (1,)):

@@ -288,3 +288,15 @@ def test_python_writes_a_stack_back():
     assert [one.spacing["X"] for one in read_series("b.ome.tif")] == [(0.065, "µm")] * 2
     assert [one.name for one in ome_types.from_tiff("c.ome.tif").images] == ["well 1"]
     assert_array_equal(read_picture("c.ome.tif").stored, wells[1].stored)
+
+
+def test_a_frames_fluorescence_channels_are_reconstructed_apart(run, camera_file, scene):
+    scenes = [scene, scene[::-1] / 10, scene[:, ::-1] / 30]
+    sensors = np.float32([sl.simulate(one, camera=camera_file, snr=50) for one in scenes])
+    write_imagej("a.tif", sensors, "CYX")
+    run(f"reconstruct a.tif --camera {camera_file} -o b.tif")
+    result = read_picture("b.tif")
+    assert result.channels == "independent"
+    assert_allclose(
+        result.stored[..., 2], sl.reconstruct(sensors[2], camera=camera_file), atol=1e-6
+    )

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from math import isfinite
+from os.path import isfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -67,7 +68,12 @@ def compare(
     def task_of(file: Path) -> Task:
         truth = partner_of(file, references) if references else reference
         if plot:
-            protect([plot], truth, file)
+            protect(
+                [plot],
+                truth,
+                file,
+                Path(wavelengths) if wavelengths and isfile(wavelengths) else None,
+            )
         return Task(file, partner=truth, extra=plot)
 
     def score_of(task: Task, truth: Any, result: Any) -> Any:

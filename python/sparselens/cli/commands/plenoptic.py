@@ -25,6 +25,7 @@ from sparselens.cli.commands.captures import (
 )
 from sparselens.cli.options import (
     CameraFile,
+    Channels,
     Failure,
     Image,
     MatrixFile,
@@ -131,6 +132,7 @@ def reconstruct(
     iterations: Annotated[
         int | None, Option(min=1, help="Passes, for a volume. By default it stops by itself.")
     ] = None,
+    channels: Channels = None,
     variable: Variable = None,
 ) -> None:
     """Recover the full-resolution picture, or with depths a volume."""
@@ -139,7 +141,7 @@ def reconstruct(
     from sparselens.io.images import images_in
     from sparselens.io.stacks import Result
     from sparselens.io.streams import Stream
-    from sparselens.io.volumes import check_volume_path, write_volume
+    from sparselens.io.volumes import check_volume_path, like_across, write_volume
     from sparselens.lightfield.reconstructor import Reconstructor
 
     planes, grid = read_range(depths), read_calibration(white, dark, calibration, variable)
@@ -159,7 +161,7 @@ def reconstruct(
         values, like = _read(task.source, variable)
         if planes is not None:
             check_volume_path(task.target)
-        result = solver(values, progress)
+        result = solver(values, progress, channels or like.channels)
         if (fit := result.fit) and (grid or not fit.is_as_drawn):
             table = "" if known and fit.camera == known.camera else f"{describe(fit)}\n"
             left = f"Unexplained in the frame, noise included: {result.unexplained:.2%}"
@@ -168,7 +170,7 @@ def reconstruct(
             voxel = step_of(planes), solver.instrument.drawn.sample_um
             return write_volume(task.target, result.values, voxel, planes)
         if solver.layers and (filters := solver.instrument.drawn.filters):
-            like = replace(like, wavelengths=np.array(filters.wavelengths_nm))
+            like = replace(like_across(like, "", "C"), wavelengths=np.array(filters.wavelengths_nm))
         if grid is None or grid.is_rectified:
             return sl.io.write_image(task.target, result.values, like=like)
         write_across(task.target, [Result(Stream.of(result.values), like)])
@@ -178,14 +180,13 @@ def reconstruct(
 
 def _read(file: Path, variable: str | None) -> tuple[Any, Any]:
     """The values, and their wavelengths. Nothing else holds on the other side of a camera."""
-    import numpy as np
-
     from sparselens.io.images import values_of
+    from sparselens.io.volumes import like_across
 
     picture = sl.io.read_picture(file, variable)
     if set(picture.axes) & set("TZ") or picture.axes[3:]:
         raise ValueError(f"{file} is a stack with the axes {picture.layout}; give one frame a file")
-    like = sl.io.Picture(np.empty(0, np.float32), wavelengths=picture.wavelengths)
+    like = like_across(picture, "", "C" * (len(picture.shape) - 2))
     return values_of(picture, file), like
 
 
