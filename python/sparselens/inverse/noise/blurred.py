@@ -38,7 +38,8 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     side, flattest = min(_SIDE, *image.shape[:2]), float(measure_noise(image)[0])
     if side < max(_LEAST_SIDE, *kernel.shape):
         return NoiseLevels(0, flattest, 0)
-    patches = _unclipped_patches(image, side, max(_SMALL_SIDE, *kernel.shape), ceiling)
+    large = sample_patches(image, side, _WINDOWS)
+    patches = _unclipped_patches(image, large, max(_SMALL_SIDE, *kernel.shape), ceiling)
     side, planes = patches.shape[1], to_planes(patches)[:3]
     planes = planes - planes.mean(axis=(1, 2, 3), keepdims=True)
     unit = float(np.abs(planes).max()) or 1.0
@@ -61,7 +62,10 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     if passed.min() > 0.6:
         # So slight a blur cannot tell noise from grain, so any may be noise.
         white = max(white, (flattest / unit) ** 2)
-    white = max(white, _where_strongest(planes[0], window, white))
+    # The rest of the finest detail is the picture's.
+    finest = np.average(_finest(planes[0]).mean(axis=0), weights=window[1:-1, 1:-1] ** 2)
+    share = min(1, white / (finest + 1e-30))
+    white = max(white, share**3 * _where_strongest(large[::3], ceiling, unit))
     rings = max(_in_rings(power, spectra[1], passed, frequency) for power in powers)
 
     step = rounding_step(patches)
@@ -80,9 +84,9 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     return NoiseLevels(*(unit * float(np.sqrt(variance)) for variance in variances))
 
 
-def _unclipped_patches(image: Array, side: int, least_side: int, ceiling: float) -> Array:
-    """Large patches, or smaller ones if they avoid highlights, whose rims are not blurred."""
-    patches = sample_patches(image, side, _WINDOWS)
+def _unclipped_patches(image: Array, patches: Array, least_side: int, ceiling: float) -> Array:
+    """These patches, or smaller ones if they avoid highlights, whose rims are not blurred."""
+    side = patches.shape[1]
     if np.count_nonzero(patches >= ceiling) > len(patches):
         for smaller in (side // 2, side // 4, side // 8, least_side):
             if least_side <= smaller < side:
@@ -136,18 +140,22 @@ def _non_negative_fit(matrix: Floats, target: Floats) -> tuple[Floats, float]:
     return weights[errors.argmin()], float(errors.min())
 
 
-def _where_strongest(planes: Floats, window: Floats, mean: float) -> float:
-    """The variance at those brightnesses that hold most of the noise, as photon noise differs."""
+def _finest(planes: Floats) -> Floats:
+    """The power of the finest detail. For white noise, its mean is the variance."""
+    return np.diff(np.diff(planes, 2, 1), 2, 2) ** 2 / 36
+
+
+def _where_strongest(patches: Array, ceiling: float, unit: float) -> float:
+    """That power at the brightnesses that hold most of it, since photon noise grows with them."""
     from scipy import ndimage
 
-    planes, weights = planes[:: 1 + planes.size // 2**18], window[1:-1, 1:-1] ** 2
-    finest = np.diff(np.diff(planes, 2, 1), 2, 2) ** 2 / 36
-    # The rest of the finest detail is the picture's.
-    share = min(1, mean * weights.sum() / (np.sum(finest.mean(axis=0) * weights) + 1e-30))
-    levels = ndimage.uniform_filter(planes, (1, 5, 5))[:, 1:-1, 1:-1].ravel()
-    bins = ((levels - levels.min()) * (7.99 / (np.ptp(levels) + 1e-30))).astype(int)
-    sums, counts = np.bincount(bins, finest.ravel()), np.bincount(bins)
-    return float(share**3 * np.sum(sums**2 / (counts + 8)) / (sums.sum() + 1e-30))
+    planes = to_planes(patches)[0]
+    planes = (planes - planes.mean()) / unit
+    kept = ~ndimage.maximum_filter((patches >= ceiling).any(axis=3), (1, 5, 5))[:, 1:-1, 1:-1]
+    levels = ndimage.uniform_filter(planes, (1, 5, 5))[:, 1:-1, 1:-1]
+    bins = ((levels - levels.min()) * (7.99 / (np.ptp(levels) + 1e-30))).astype(int)[kept]
+    sums, counts = np.bincount(bins, _finest(planes)[kept]), np.bincount(bins)
+    return float(np.sum(sums**2 / (counts + 8)) / (sums.sum() + 1e-30))
 
 
 def _in_rings(power: Floats, picture: Floats, passed: Floats, frequency: Floats) -> float:
