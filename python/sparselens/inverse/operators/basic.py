@@ -6,8 +6,8 @@ import numpy as np
 
 from sparselens._arrays import Array, Floats
 from sparselens.imageops.resampling import resized
+from sparselens.inverse.operators.linear import conjugate_gradients
 from sparselens.inverse.protocols import Operator
-from sparselens.inverse.solvers.least_squares import conjugate_gradients
 
 
 class Identity(Operator):

@@ -6,8 +6,9 @@ import numpy as np
 
 from sparselens._arrays import Floats
 from sparselens.inverse.noise.models import WhiteNoise
+from sparselens.inverse.operators.linear import conjugate_gradients
 from sparselens.inverse.protocols import Operator
-from sparselens.inverse.solvers.least_squares import conjugate_gradients, data_step
+from sparselens.inverse.solvers.least_squares import data_step
 
 _CORNER, _SLOPE = 1 / 16, 2.7
 """The spectrum falls as a power of the frequency, beyond this share of the highest."""
