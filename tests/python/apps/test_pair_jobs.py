@@ -98,3 +98,10 @@ def test_enhance_learns_from_pairs_matched_by_name(run):
     )
     Path("poor/c.tif").unlink()
     assert "poor has 2 pictures, but good has 3" in run("train enhance poor good -o m.npz", 1)
+
+
+def test_enhance_leaves_a_good_exposure_alone():
+    good = data.astronaut()[::4, ::4] / 255
+    assert np.abs(sl.enhance(good) - good).max() < 1e-6
+    assert np.abs(sl.enhance(good / 8) - good).max() < 1e-6
+    assert sl.enhance(good**3 / 8).mean() > 0.35

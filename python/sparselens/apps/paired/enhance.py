@@ -24,6 +24,8 @@ from sparselens.learn.coupled_model import CoupledModel
 _SMALL, _TILE = 384, 512
 _BLURS = (0.006, 0.025, 0.1)
 """The local means' standard deviations, as shares of the picture's longer side."""
+_GOOD, _FAULTS = 0.48, (0.1, 0.2)
+"""The references' brightness, and how far from it the correction begins and is complete."""
 _PIXELS_A_PICTURE = 40_000
 _THIRDS = np.full(3, 1 / 3, np.float32)
 
@@ -39,8 +41,8 @@ def enhance(
 ) -> Floats:
     """Turn a dark or an overexposed picture into a well-exposed one.
 
-    Every picture is moved toward the look of the model's training references, even one that was
-    well exposed already. Noise is brightened along with the signal.
+    The picture is moved toward the look of the model's training references. With the shipped
+    models, one that is well exposed already stays as it is. Noise is brightened with the signal.
 
     Parameters
     ----------
@@ -105,15 +107,20 @@ def _enhance(
     frame: Picture, peak: float, method: str, chosen: Any, threads: int, progress: Progress | None
 ) -> Floats:
     tiled = TiledImage(frame.masked())
-    tones = _Tones(tiled, "image", peak)
+    tones, gain, share = _Tones(tiled, "image", peak), 1, 1.0
     if chosen is None:
         shipped = [load_shipped(f"enhance-{name}", CoupledModel) for name in ("dark", "bright")]
         chosen = min(shipped, key=lambda one: abs(one.about["brightness"] - tones.brightness))
+        # The models have seen only bad exposures, and would spoil one that whole stops can mend.
+        gain = 2 ** int(-np.log2(max(tones.largest, 1e-6)))
+        share = float(np.interp(abs(gain * tones.brightness - _GOOD), _FAULTS, (0, 1)))
 
     def work(window: Window) -> Floats:
         features = tones.features(window)
         good = chosen.apply(features.reshape(-1, features.shape[2]), 0, method, threads)
         good = good.reshape(*features.shape[:2], 3)
+        if share < 1:
+            good = share * good + (1 - share) * gain * tones.colours(window)
         return np.clip(good if tiled.shape[2] == 3 else good.mean(axis=2, keepdims=True), 0, 1)
 
     return tiled.by_tiles(work, _TILE, 8, progress)
@@ -224,7 +231,10 @@ class _Tones:
         self.tiled, self.step = tiled, 1 + max(tiled.shape[:2]) // _SMALL
         self.peak = peak
         small = self.colours((slice(None, None, self.step),) * 2)
-        self.brightness = float(small.mean())
+        self.brightness, self.largest = (
+            float(small.mean()),
+            min(float(tiled.stored.max()) / tiled.top / peak, 1),
+        )
         self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01
         counts = np.bincount(self._level(small).ravel(), minlength=1024)
         # A level that many pixels share must not open a step in the ranks.
