@@ -67,6 +67,8 @@ def as_image(values: ArrayLike, name: str) -> Floats:
     if (top := full_scale_of(array.dtype)) > 1:
         return array / np.float64(top)
     image: Floats = array.astype(float_type(array), copy=False)
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has no-data values, which would be NaN here; fill them first")
     require_finite(image, name)
     return image
 

@@ -154,11 +154,12 @@ def aligned(reference: Picture, image: Picture, crop: bool) -> Iterator[tuple[Fl
         # One file may hold as pages what the other holds as channels.
         pictures = [replace(one, channels="spectral") for one in pictures]
     sides, gain = np.minimum(reference.shape[:2], image.shape[:2]), 0.0
+    gains = _gains(reference, image)
     for pair in zip(*map(frames_of, pictures), strict=True):
         truth, result = (crop_centre(_values(frame), *sides) for frame in pair)
         missing = np.isnan(truth) | np.isnan(result)
         truth[missing] = result[missing] = np.nan
-        gain = gain or _gain(truth, result, reference.count_scale, image.count_scale)
+        gain = gain or _gain(truth, result, gains)
         yield truth, result if gain in (0, 1) else result * gain
 
 
@@ -170,14 +171,24 @@ def _values(frame: Picture) -> Floats:
     return values
 
 
-def _gain(truth: Floats, result: Floats, truth_top: float, result_top: float) -> float:
-    """What brings the result to the truth's scale. 0 if these frames cannot tell."""
-    if (truth_top > 1) == (result_top > 1):
-        return 1.0
-    sizes = [float(np.nansum(np.abs(one))) for one in (truth, result)]
-    if not all(sizes):
-        return 0.0
-    return min((1.0, result_top / truth_top), key=lambda g: abs(np.log(g * sizes[1] / sizes[0])))
+def _gains(reference: Picture, image: Picture) -> list[float]:
+    """What could bring the image's values to the reference's scale."""
+    tops = reference.count_scale, image.count_scale
+    if tops[0] == tops[1]:
+        return [1.0]
+    if min(tops) == 1:
+        return [1.0, tops[1] / tops[0]]
+    # Eight bits beside twelve or fewer in sixteen. More bits than that may just be a dark picture.
+    ratio = white_of([reference]) / white_of([image])
+    return [1.0] if 1 / 16 < ratio < 16 else [1.0, ratio]
+
+
+def _gain(truth: Floats, result: Floats, gains: list[float]) -> float:
+    """The one that brings the result closest to the truth. 0 if these frames cannot tell."""
+    if len(gains) == 1:
+        return gains[0]
+    wanted, found = (float(np.nansum(np.abs(one))) for one in (truth, result))
+    return min(gains, key=lambda g: abs(np.log(g * found / wanted))) if wanted and found else 0.0
 
 
 def _ssim(truth: Floats, result: Floats, missing: Array, peak: float) -> float:

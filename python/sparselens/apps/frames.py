@@ -12,6 +12,7 @@ from sparselens._notes import Progress
 from sparselens.imageops.resampling import fill_smoothly
 from sparselens.io.picture import Picture, as_picture
 from sparselens.io.stacks import frame_by_frame, plane_by_plane
+from sparselens.io.tags import has_classes
 
 _Job = TypeVar("_Job", bound=Callable[..., Floats])
 _FAINT = 1 / 16
@@ -38,14 +39,17 @@ def over_frames(job: _Job) -> _Job:
             masks = [Picture(mask, axes=picture.axes[: mask.ndim], channels="independent")]
 
         def work(frame: Picture, *mask: Picture, progress: Progress | None) -> Floats:
-            own = given | {"channels": frame.channels, "progress": progress}
+            own: dict[str, Any] = given | {"channels": frame.channels, "progress": progress}
             own |= {"mask": mask[0].stored} if mask else {}
             values = frame.values() if isinstance(image, Picture) else frame.stored
+            if "scale" in own and has_classes(frame.tags):
+                # A number between two classes would be a third.
+                return as_real(values, "image").repeat(own["scale"], 0).repeat(own["scale"], 1)
             if "mask" in own:
                 return job(values, **own)
             # One plane of a stack may be empty, but a lone array that is must be a mistake.
             live = partial(_on_live_bands, job, own, bool(repeats) or frame.stored is not values)
-            return _where_visible(live, values, frame.alpha, _FAINT if "scale" in own else 0)
+            return where_visible(live, values, frame.alpha, _FAINT if "scale" in own else 0)
 
         return frame_by_frame(work, picture, masks, progress, repeats).whole()
 
@@ -79,8 +83,8 @@ def _on_live_bands(
     return result
 
 
-def _where_visible(
-    job: Callable[[Array], Floats], values: Array, alpha: Array | None, faint: float
+def where_visible(
+    job: Callable[[Array], Floats], values: Array, alpha: Array | None, faint: float = 0
 ) -> Floats:
     """As with premultiplied alpha, the colour of a transparent pixel reaches no other."""
     if alpha is None or alpha.min() > faint * alpha.max() or not alpha.any():

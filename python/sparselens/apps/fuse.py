@@ -1,6 +1,6 @@
 """`fuse`: one picture from several exposures of a still scene."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -58,8 +58,9 @@ def fuse(
     Returns
     -------
     ndarray
-        The fused picture, between 0 and 1 and in the shape of one exposure. It is float32 if the
-        first exposure is, and float64 otherwise.
+        The fused picture, in the shape of one exposure. It runs from 0 to 1 or, for a `Picture`, to
+        its peak in the scale of its values. It is float32 if the first exposure is, and float64
+        otherwise.
 
     Raises
     ------
@@ -86,13 +87,27 @@ def fuse(
     >>> [sl.compare(scene, fused).ssim > sl.compare(scene, one).ssim for one in (dark, bright)]
     [True, True]
     """
-    shots = {name: as_picture(image, name) for name, image in named(images, "exposure").items()}
-    return fused(shots, white_of(list(shots.values()), peak), model, progress, n_threads).whole()
+    given = named(images, "exposure")
+    shots = {name: as_picture(image, name) for name, image in given.items()}
+    pictures = list(shots.values())
+    whites = whites_of(pictures, peak)
+    result = fused(shots, whites, model, progress, n_threads).whole()
+    return result * whites[0] if isinstance(next(iter(given.values())), Picture) else result
+
+
+def whites_of(shots: Sequence[Picture], peak: float | None) -> list[float]:
+    """The peak of each. Those of one type share theirs, as the darker ones do not reach it."""
+    kinds = [(shot.stored.dtype.kind == "f", shot.count_scale) for shot in shots]
+    found = {
+        kind: white_of([s for s, own in zip(shots, kinds, strict=True) if own == kind], peak)
+        for kind in set(kinds)
+    }
+    return [found[kind] for kind in kinds]
 
 
 def fused(
     shots: Mapping[str, Picture],
-    peak: float,
+    peaks: list[float],
     model: ModelSource,
     progress: Progress | None,
     n_threads: int | None,
@@ -106,14 +121,14 @@ def fused(
             )
     if not others:
         raise ValueError(f"fuse needs at least two exposures; got only {first_name}")
-    work = partial(_fuse, peak=peak, filters=load_filters(model), threads=thread_count(n_threads))
+    work = partial(_fuse, peaks=peaks, filters=load_filters(model), threads=thread_count(n_threads))
     return frame_by_frame(
         work, first, [shot for _, shot in others], progress, plane_by_plane(first)
     )
 
 
 def _fuse(
-    *frames: Picture, peak: float, filters: Floats, threads: int, progress: Progress | None
+    *frames: Picture, peaks: list[float], filters: Floats, threads: int, progress: Progress | None
 ) -> Floats:
     shots = [TiledImage(frame.masked()) for frame in frames]
     first = shots[0]
@@ -121,7 +136,7 @@ def _fuse(
     def detail(window: Window) -> Floats:
         total: Any = 0
         weights: Any = 0
-        for tiled in shots:
+        for tiled, peak in zip(shots, peaks, strict=True):
             low, high = split_frequencies(tiled[window] / peak)
             # Where no exposure has codes, what little detail there is follows the exposure.
             weight = _activity(high.mean(axis=2), filters, threads) ** 4 + 1e-12 * _quality(low)
@@ -130,7 +145,10 @@ def _fuse(
 
     result = first.by_tiles(detail, _TILE, _MARGIN, progress)
     everything = (slice(None), slice(None))
-    smalls = [halved(split_frequencies(tiled[everything] / peak, 1.8)[0]) for tiled in shots]
+    smalls = [
+        halved(split_frequencies(tiled[everything] / peak, 1.8)[0])
+        for tiled, peak in zip(shots, peaks, strict=True)
+    ]
     result += doubled(_blended(smalls, [_quality(x) for x in smalls]), first.shape).reshape(
         result.shape
     )

@@ -36,7 +36,7 @@ def write_image(
     path : str or path-like
         A PNG, JPEG, TIFF, NPY, MAT or ENVI (``.hdr``) file. Missing folders are created. A name
         that ends in ``.ome.tif`` gets an OME-TIFF.
-    image : array_like, shape (height, width, ...)
+    image : array_like or Picture, shape (height, width, ...)
         The values. uint8 values are divided by 255 and uint16 values by 65535 first. Masked values
         and NaN are written as no-data. PNG and JPEG hold only one or three channels.
     like : Picture or sequence of Picture, optional
@@ -69,6 +69,7 @@ def write_image(
     >>> np.allclose(read_image("ramp.png"), ramp, atol=0.01)
     True
     """
+    like = image if like is None and isinstance(image, Picture) else like
     images: Any = image if isinstance(like, Sequence) else [image]
     likes = like if isinstance(like, Sequence) else [like]
     if len(images) != len(likes):
@@ -78,16 +79,22 @@ def write_image(
     write_results(path, [_result(*pair, full_scale, is_viewed) for pair in pairs])
 
 
-def write_results(path: FilePath, results: list[Result]) -> None:
-    """One for each series."""
+def write_results(path: FilePath, results: list[Result]) -> Picture:
+    """One for each series. Returns what the file says of the first."""
     name = check_writable(path)
     if len(results) > 1 and name != "tiff":
         raise ValueError(f"{path}: {len(results)} series need .tif")
+
+    def write(unrounded: bool) -> Picture:
+        stored = [to_store(path, name, one, unrounded) for one in results]
+        module_of(name).write(Path(path), stored)
+        return stored[0].like
+
     try:
-        module_of(name).write(Path(path), [to_store(path, name, one) for one in results])
+        return write(False)
     except Biased:
         # A file has one type, and a stack's frames are gone once they are written.
-        module_of(name).write(Path(path), [to_store(path, name, one, True) for one in results])
+        return write(True)
 
 
 @contextmanager

@@ -153,6 +153,10 @@ class Picture:
             values += self.zero
         return self._masking(values)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """So it serves wherever an array does."""
+        return np.asarray(np.ma.filled(self.values(), np.nan), dtype)
+
     def masked(self) -> Array:
         """The stored values with no-data masked, or floats where their type hides their scale."""
         check_size(*self.shape)

@@ -38,7 +38,7 @@ def arranged_as(other: Picture, picture: Picture) -> Picture:
     """A bare array that has the shape of a stack's file has that stack's axes too."""
     in_file = tuple(picture.shape[picture.axes.index(axis)] for axis in picture.layout)
     is_bare = not other.tags and other.shape == in_file and picture.axes[2:] not in ("", "C")
-    if not is_bare or (picture.axes == "YXI" and other.shape == picture.shape):
+    if not is_bare or (len(other.shape) == 3 and other.shape == picture.shape):
         return other
     stored = other.stored.transpose([picture.layout.index(axis) for axis in picture.axes])
     return Picture(stored, axes=picture.axes, layout=picture.layout, channels=picture.channels)

@@ -59,9 +59,18 @@ def for_bands(tags: Tags, count: int, wavelengths: Floats | None) -> dict[str, A
         kept["envi"] = header = {k: header[k] for k in header if k in _OF_PLACE or k not in lists}
         unit = header.pop("wavelength units", "unknown")
         if wavelengths is not None:
-            length = "Micrometers" if wavelengths.max() < 100 else "Nanometers"
+            length = unit_of(wavelengths)
             header["wavelength units"] = length if unit.lower().startswith(_LENGTHS) else unit
     return kept
+
+
+def unit_of(wavelengths: Floats) -> str:
+    """No camera sees light of under 100 nm, or of over 100 µm."""
+    return "Micrometers" if wavelengths.max() < 100 else "Nanometers"
+
+
+def has_classes(tags: Tags) -> bool:
+    return "classes" in tags.get("envi", {})
 
 
 def without_units(tags: Tags) -> dict[str, Any]:

@@ -95,6 +95,7 @@ def like_across(
     spacing = {axis: source.spacing[axis] for axis in kept if axis in source.spacing}
     is_stack = "Z" in made or ("imagej" in source.tags and kept)
     tags: dict[str, Any] = {"imagej": {}} if is_stack else {}
+    tags |= {"volume": True} if "Z" in made else {}
     if "ome" in source.tags:
         tags["ome"] = source.tags["ome"] | {"rest": None, "stated": list("XYZT")}
     if voxel_um:

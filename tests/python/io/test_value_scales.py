@@ -309,3 +309,59 @@ def test_filled_holes_are_visible_and_a_mask_may_be_drawn_either_way(run):
         result = np.asarray(Image.open("b.png"))
         assert result[..., 3].min() == 255
         assert_allclose(result[..., :3], 255 * sl.inpaint(photo, ~strokes).clip(0, 1), atol=1)
+
+
+def test_python_keeps_the_units_of_a_picture_as_the_commands_do(run):
+    for name, gain in [("a.tif", 3), ("b.tif", 30)]:
+        tifffile.imwrite(name, (gain * FULL).clip(0, 4095).astype(np.int16))
+    first, second = read_picture("a.tif"), read_picture("b.tif")
+    for command, result in [
+        ("enhance a.tif", sl.enhance(first)),
+        ("fuse a.tif b.tif", sl.fuse([first, second])),
+    ]:
+        run(f"{command} -o c.tif")
+        write_image("d.tif", result, like=first)
+        assert_allclose(tifffile.imread("d.tif"), tifffile.imread("c.tif"), atol=1)
+    write_image("e.tif", first)
+    assert_array_equal(tifffile.imread("e.tif"), first.stored, strict=True)
+    assert sl.estimate_noise(first) == sl.estimate_noise(first.values())
+
+
+def test_eight_bits_may_stand_beside_twelve():
+    dark, bright = (0.3 * FULL).astype(np.uint8), (2 * FULL).clip(0, 255).astype(np.uint8)
+    twelve = np.rint(bright * (4095 / 255)).astype(np.uint16)
+    assert sl.compare(bright, twelve).psnr > 70
+    assert_allclose(sl.fuse([dark, twelve]), sl.fuse([dark, bright]), atol=0.01)
+
+
+def test_enhance_does_not_see_transparent_pixels(run):
+    alpha = np.zeros_like(SCENE)
+    alpha[20:40, 20:50] = 255
+    for hidden in (0, 255):
+        Image.fromarray(np.dstack([np.where(alpha, SCENE // 6, np.uint8(hidden)), alpha])).save(
+            "a.png"
+        )
+        run(f"enhance a.png -o {hidden}.png")
+    assert_array_equal(*(read_image(f"{hidden}.png")[alpha > 0] for hidden in (0, 255)))
+
+
+def test_upscale_makes_no_new_classes(run):
+    classes = (SCENE // 100 * 2).astype(np.uint8)
+    envi.save_classification("a.hdr", classes)
+    run("upscale a.hdr --scale 2 -o b.hdr")
+    found, about = in_spy("b.hdr")
+    assert_array_equal(found[..., 0], np.kron(classes, np.ones((2, 2))))
+    assert about["file type"] == "ENVI Classification"
+
+
+def test_a_fourth_band_that_is_called_alpha_can_be_processed(run, rng):
+    geotiff("a.tif", rng.normal(CUBE[..., :4] / 30 + 40, 8).astype(np.uint8)).close()
+    run("denoise a.tif --channels independent -o b.tif")
+    expected = 255 * sl.denoise(tifffile.imread("a.tif")[..., 3])
+    assert_allclose(tifffile.imread("b.tif")[..., 3], expected, atol=0.51)
+
+
+def test_a_stack_goes_to_npy_as_it_would_be_read(run):
+    tifffile.imwrite("a.tif", np.float32([SCENE] * 5), imagej=True, metadata={"axes": "ZYX"})
+    run("denoise a.tif --sigma 0 -o a.npy")
+    assert_array_equal(read_image("a.npy"), read_image("a.tif"))

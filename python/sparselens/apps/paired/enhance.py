@@ -7,16 +7,17 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from sparselens._arrays import Floats, row_bands
+from sparselens._arrays import Array, Floats, row_bands
 from sparselens._notes import Progress
 from sparselens._runtime import thread_count
+from sparselens.apps.frames import where_visible
 from sparselens.apps.paired.training import METHODS, fit_to_pieces
 from sparselens.imageops.resampling import interpolated
 from sparselens.imageops.sampling import Images, named
 from sparselens.imageops.tiles import TiledImage, Window
 from sparselens.io.models import ModelSource, choose_model, load_shipped
 from sparselens.io.picture import Picture, as_picture
-from sparselens.io.stacks import frame_by_frame, plane_by_plane, white_of
+from sparselens.io.stacks import frame_by_frame, plane_by_plane, range_of, white_of
 from sparselens.io.streams import Stream
 from sparselens.learn.coupled_fit import Design, Pairs, stacked
 from sparselens.learn.coupled_model import CoupledModel
@@ -26,6 +27,8 @@ _BLURS = (0.006, 0.025, 0.1)
 """The local means' standard deviations, as shares of the picture's longer side."""
 _GOOD, _FAULTS = 0.48, (0.1, 0.2)
 """The references' brightness, and how far from it the correction begins and is complete."""
+_BURNT = (0.04, 0.12)
+"""The same for the share of values that are white."""
 _PIXELS_A_PICTURE = 40_000
 _THIRDS = np.full(3, 1 / 3, np.float32)
 
@@ -65,8 +68,8 @@ def enhance(
     Returns
     -------
     ndarray
-        The enhanced picture, between 0 and 1 and in the shape of `image`. It is float32 if `image`
-        is, and float64 otherwise.
+        The enhanced picture, in the shape of `image`. It runs from 0 to 1 or, for a `Picture`, to
+        its peak in the scale of its values. It is float32 if `image` is, and float64 otherwise.
 
     Raises
     ------
@@ -83,8 +86,15 @@ def enhance(
     True
     """
     picture = as_picture(image, "image")
-    own = white_of([picture], peak)
-    return enhanced(picture, own, method, model, progress, n_threads).whole()
+    white = white_of([picture], peak)
+    result = enhanced(picture, white, method, model, progress, n_threads).whole()
+    return result * white_after(picture, white, peak) if image is picture else result
+
+
+def white_after(picture: Picture, white: float, peak: float | None) -> float:
+    """Of the result. A picture may fill only a part of its type's range because it is dark."""
+    is_known = peak or picture.peak or picture.top == 1 or range_of(picture)[1] == white
+    return white if is_known else 1.0
 
 
 def enhanced(
@@ -97,16 +107,20 @@ def enhanced(
 ) -> Stream:
     """From 0 to 1, a frame at a time."""
     method, chosen = choose_model(model, "enhance", METHODS, method)
-    work = partial(
-        _enhance, peak=peak, method=method, chosen=chosen, threads=thread_count(n_threads)
-    )
+    threads = thread_count(n_threads)
+
+    def work(frame: Picture, progress: Progress | None) -> Floats:
+        values = frame.masked() if frame.alpha is None else frame.values()
+        job = partial(_enhance, peak, method, chosen, threads, progress)
+        return where_visible(job, values, frame.alpha)
+
     return frame_by_frame(work, picture, (), progress, plane_by_plane(picture))
 
 
 def _enhance(
-    frame: Picture, peak: float, method: str, chosen: Any, threads: int, progress: Progress | None
+    peak: float, method: str, chosen: Any, threads: int, progress: Progress | None, image: Array
 ) -> Floats:
-    tiled = TiledImage(frame.masked())
+    tiled = TiledImage(image)
     tones, gain, share = _Tones(tiled, "image", peak), 1, 1.0
     if chosen is None:
         shipped = [load_shipped(f"enhance-{name}", CoupledModel) for name in ("dark", "bright")]
@@ -114,6 +128,7 @@ def _enhance(
         # The models have seen only bad exposures, and would spoil one that whole stops can mend.
         gain = 2 ** int(-np.log2(max(tones.largest, 1e-6)))
         share = float(np.interp(abs(gain * tones.brightness - _GOOD), _FAULTS, (0, 1)))
+        share = max(share, float(np.interp(tones.burnt, _BURNT, (0, 1))))
 
     def work(window: Window) -> Floats:
         features = tones.features(window)
@@ -235,6 +250,7 @@ class _Tones:
             float(small.mean()),
             min(float(tiled.stored.max()) / tiled.top / peak, 1),
         )
+        self.burnt = float(np.mean(small > 0.99))
         self.centre, self.spread = float(np.median(small)), float(small.std()) + 0.01
         counts = np.bincount(self._level(small).ravel(), minlength=1024)
         # A level that many pixels share must not open a step in the ranks.

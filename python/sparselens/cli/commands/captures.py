@@ -230,7 +230,8 @@ def write_across(target: Path, results: list["Result"], keeps_white: bool = Fals
 
     values, like = results[0].values, results[0].like
     if check_writable(target) not in FOR_VIEWING or len(results) > 1 or like.axes[2:3] not in "C":
-        return write_results(target, results)
+        write_results(target, results)
+        return
     picture = values.whole()
     white = max(float(picture.max()), 1e-30)
     sl.io.write_image(target, picture, full_scale=like.peak_for(white) if keeps_white else white)

@@ -62,11 +62,11 @@ def enhance(
     variable: Variable = None,
 ) -> None:
     """Correct a shot that is too dark or too bright."""
-    from sparselens.apps.paired.enhance import enhanced
+    from sparselens.apps.paired.enhance import enhanced, white_after
     from sparselens.apps.paired.training import METHODS
     from sparselens.io.models import choose_model
     from sparselens.io.picture import as_picture
-    from sparselens.io.stacks import range_of, white_of
+    from sparselens.io.stacks import white_of
 
     (method, loaded), threads = choose_model(model, "enhance", METHODS, method), batch.threads
 
@@ -77,9 +77,7 @@ def enhance(
                 note(UserWarning(_peak_taken(white, picture)))
             told = as_picture(picture, "the picture", channels)
             values = enhanced(told, white, method, loaded, progress, threads)
-            # A picture may fill only a part of its type's range just because it is dark.
-            is_known = peak or picture.peak or picture.top == 1 or range_of(picture)[1] == white
-            return _in_units(values, picture, white if is_known else 1.0, task.target)
+            return _in_units(values, picture, white_after(picture, white, peak), task.target)
 
         for_each_series(work, variable, task, progress)
 
@@ -96,10 +94,9 @@ def fuse(
     threads: Threads = None,
 ) -> None:
     """Merge several exposures into one picture."""
-    from sparselens.apps.fuse import fused
+    from sparselens.apps.fuse import fused, whites_of
     from sparselens.io.images import check_writable, open_series
     from sparselens.io.picture import as_picture
-    from sparselens.io.stacks import white_of
 
     check_writable(output)
     names, results = [str(file) for file in input_files(images, output, model)], []
@@ -110,16 +107,18 @@ def fuse(
         for series in zip(*files, strict=True):
             shots = {n: as_picture(one, n, channels) for n, one in zip(names, series, strict=True)}
             like = min(series, key=lambda picture: picture.alpha is None)
-            white = white_of(series, peak)
-            if white != 1 and peak is None:
-                print(f"note: {_peak_taken(white, like)}", file=sys.stderr)
-            values = fused(shots, white, model, progress, threads)
+            whites = whites_of(series, peak)
+            taken = zip(whites, series, strict=True)
+            for text in {_peak_taken(*one) for one in taken if one[0] != 1 and peak is None}:
+                print(f"note: {text}", file=sys.stderr)
+            white = whites[series.index(like)]
+            values = fused(shots, whites, model, progress, threads)
             results.append(_in_units(values, like, white, output))
         write_noting(output, results)
 
 
 def _peak_taken(white: float, picture: "Picture") -> str:
-    return f"white is taken to be {white * picture.count_scale:g}; --peak sets another value"
+    return f"the input's white is taken to be {white * picture.count_scale:g}; --peak sets another"
 
 
 def _in_units(values: "Stream", source: "Picture", white: float, target: Path) -> "Result":

@@ -99,7 +99,7 @@ def inpaint(
                     raise ValueError(f"{task.partner} has too few series: {len(masks)}")
                 own = [arranged_as(found, picture)]
                 result = improved(fill, channels, picture, progress, own)
-                if picture.alpha is None:
+                if result.like.alpha is None:
                     return result
                 alpha = frame_by_frame(opacity, picture, own).whole()
                 return replace(result, like=replace(picture, alpha=alpha))

@@ -1,6 +1,7 @@
 """From the series of a file to those of its output, a frame at a time."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,8 @@ def for_each_series(
             pictures = [as_bands(one) for one in joined(pictures)]
         with gathered(work(one, progress) for one in pictures) as results:
             write_noting(task.target, results)
+    if task.source.with_suffix(".tfw").is_file():
+        note(UserWarning(f"{task.target} has no world file; put the coordinates in the TIFF first"))
 
 
 def improved(
@@ -41,9 +44,14 @@ def improved(
     progress: Progress | None,
     partners: Sequence["Picture"] = (),
 ) -> "Result":
+    import numpy as np
+
     from sparselens.io.picture import as_picture
     from sparselens.io.stacks import Result, frame_by_frame, repeats_in_file
 
+    if channels not in (None, "colour") and picture.alpha is not None and "C" in picture.axes:
+        stored = np.concatenate([picture.stored, np.expand_dims(picture.alpha, -1)], axis=-1)
+        picture = replace(picture, stored=stored, alpha=None, channels="")
     told = as_picture(picture, "the picture", channels)
     return Result(frame_by_frame(improve, told, partners, progress, repeats_in_file(told)), picture)
 
@@ -55,8 +63,11 @@ def write_noting(target: Path, results: list["Result"]) -> None:
     from sparselens.io.storage import WITH_ALPHA
     from sparselens.io.tags import has_map
 
-    write_results(target, results)
+    stored = write_results(target, results)
     name, like = check_writable(target), results[0].like
+    if stored.is_rescaled and not like.is_rescaled and like.top == 1:
+        span = f"{stored.zero:g} to {stored.zero + stored.full_scale:g}"
+        note(UserWarning(f"{target} shows {span} as black to white, and records that scale"))
     if like.alpha is not None and name not in WITH_ALPHA:
         note(UserWarning(f"{target} has no alpha; PNG and TIFF keep it"))
     if any(has_map(like.tags, own) for own in {"tiff", "envi"} - {name}) and name != "npy":

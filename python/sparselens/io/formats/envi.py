@@ -13,6 +13,7 @@ from sparselens._arrays import Floats
 from sparselens.io.files import Refused, writing
 from sparselens.io.picture import Picture
 from sparselens.io.stacks import Result
+from sparselens.io.tags import unit_of
 
 DATA_SUFFIXES = (".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".sli", ".bin", ".hyspex", "")
 _AXES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
@@ -108,6 +109,10 @@ def write(path: Path, results: list[Result]) -> None:
     interleave = "bip" if like.layout.startswith("YX") else "bsq"
     layout = (0, "ENVI Standard", dtype_to_envi[values.dtype.char], interleave, 0)
     fields |= dict(zip(_LAYOUT[3:], layout, strict=True)) | like.tags.get("envi", {})
+    if "classes" in fields and values.dtype.kind != "f":
+        fields["file type"] = "ENVI Classification"
+    if like.wavelengths is not None and "envi" not in like.tags:
+        fields["wavelength units"] = unit_of(like.wavelengths)
     if like.channels == "colour":
         fields.setdefault("default bands", [1, 2, 3])
     for field, key in _OF_BANDS.items():

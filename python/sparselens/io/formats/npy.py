@@ -13,9 +13,9 @@ def read(path: Path, file: BinaryIO, variable: str | None) -> list[Picture]:
 
 
 def write(path: Path, results: list[Result]) -> None:
-    """Time and depth keep their places. Other pages go last, as the bands of a cube."""
+    """Three axes are written as they would be read. A volume, and any more, keep their order."""
     values, like = results[0].values, results[0].like
-    is_cube = like.axes in ("YX", "YXC", "YXI")
+    is_cube = len(like.axes) <= 3 and "volume" not in like.tags
     order = [like.axes.index(axis) for axis in (like.axes if is_cube else like.layout)]
     shape = tuple(values.shape[axis] for axis in order)
     # In Fortran's order, each page is one run of the file.
