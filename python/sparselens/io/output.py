@@ -124,9 +124,8 @@ def _result(
     if like is None or len(like.axes) < 4 or not values.size:
         require_image(values, "image")
     floats, top = np.result_type(values.dtype, np.float32), full_scale_of(values.dtype)
-    stream = Stream.of(values).map(
-        lambda _, v: as_real(v, "image") / floats.type(top), dtype=floats
-    )
+    plain = as_real(values, "image")
+    stream = Stream.of(plain if plain.dtype == floats else plain / floats.type(top))
     if like is None:
         like = Picture(np.empty(0, np.float32))
         if is_viewed and top > 1:

@@ -65,6 +65,9 @@ def to_store(path: FilePath, name: str, result: Result, unrounded: bool = False)
             counts = np.where(missing, _held(no_data, dtype), counts)
         return counts.astype(dtype, copy=False)
 
+    # Bias is judged on whole planes, and the rows of a file of pages do not lie together.
+    if like.layout.startswith("YX") and not (may_bias and like.bands == 1):
+        values = values.in_bands()
     converted = values.map(convert, dtype=dtype)
     if like.alpha is None or name not in WITH_ALPHA:
         return Result(converted, replace(stored, alpha=None))

@@ -47,9 +47,7 @@ class Stream:
 
     @staticmethod
     def of(array: Array) -> "Stream":
-        # A stack's rows lie all over its file, so only a picture goes in bands.
-        bands = row_bands(array.shape) if array.shape[2:] in ((), (3,)) else [slice(None)]
-        return Stream.of_rows(array.shape, array.dtype, lambda: (array[rows] for rows in bands))
+        return Stream.of_rows(array.shape, array.dtype, lambda: [array])
 
     @staticmethod
     def of_rows(
@@ -71,6 +69,16 @@ class Stream:
             return (*corner, 0)[: block.ndim], block
 
         return replace(self, parts=lambda: starmap(changed, self.parts()), **new)
+
+    def in_bands(self) -> "Stream":
+        """In blocks of a few rows, whose copies are small."""
+
+        def parts() -> Iterator[Part]:
+            for corner, block in self.parts():
+                for rows in row_bands(block.shape):
+                    yield (corner[0] + rows.start, *corner[1:]), block[rows]
+
+        return replace(self, parts=parts)
 
     def parked(self, file: IO[bytes]) -> "Stream":
         """With its first part, which is made early, waiting in a scratch file."""

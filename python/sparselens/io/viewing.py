@@ -39,7 +39,7 @@ def for_viewing(
 
 def _range_to_show(values: Stream, source: Picture) -> tuple[float, float]:
     """The value for black, and how far above it white is."""
-    blocks = [block for _, block in values.parts()]
+    blocks = [block for _, block in values.in_bands().parts()]
     low, high = (float(np.nan_to_num(f([f(block) for block in blocks]))) for f in (np.min, np.max))
     if source.is_rescaled:
         slack = 1e-6 * source.full_scale

@@ -300,3 +300,14 @@ def test_a_frames_fluorescence_channels_are_reconstructed_apart(run, camera_file
     assert_allclose(
         result.stored[..., 2], sl.reconstruct(sensors[2], camera=camera_file), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+def test_a_stack_too_large_for_a_classic_tiff_is_whole(run, monkeypatch, kind):
+    monkeypatch.setattr("sparselens.io.formats.tiff.writing._LARGE_BYTES", 0)
+    tifffile.imwrite("a.tif", stack := planes(3, 2), metadata={"axes": "TCYX"}, **{kind: True})
+    run("denoise a.tif --sigma 0 -o b.tif")
+    run("denoise b.tif --sigma 0 -o c.tif")
+    with tifffile.TiffFile("c.tif") as tiff:
+        assert (tiff.is_bigtiff, len(tiff.pages)) == ((False, 1) if kind == "imagej" else (True, 6))
+        assert_array_equal(tiff.asarray(), stack, strict=True)
