@@ -31,15 +31,24 @@ class NoiseLevels(NamedTuple):
     """Of the errors of rounding and of JPEG, which in smooth areas are edges and not noise."""
 
 
-def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> NoiseLevels:
-    """Measure the noise, away from values that reach `ceiling` and so may be clipped."""
+def noise_under_blur(
+    image: Array, kernel: Floats, ceiling: float = np.inf, unknown: Array | None = None
+) -> NoiseLevels:
+    """Measure the noise, away from values that reach `ceiling` and so may be clipped.
+
+    The `unknown` values have been filled without fine detail, and count as holding no noise.
+    """
     from scipy import fft
 
-    side, flattest = min(_SIDE, *image.shape[:2]), float(measure_noise(image)[0])
+    # What is at the least value is left out of the flat patches.
+    marked = image if unknown is None else np.where(unknown, image.min(), image)
+    side, flattest = min(_SIDE, *image.shape[:2]), float(measure_noise(marked)[0])
     if side < max(_LEAST_SIDE, *kernel.shape):
         return NoiseLevels(0, flattest, 0)
-    large = sample_patches(image, side, _WINDOWS)
-    patches = _unclipped_patches(image, large, max(_SMALL_SIDE, *kernel.shape), ceiling)
+    large = _known_patches(image, unknown, side, _WINDOWS)
+    patches, known = _unclipped_patches(
+        image, unknown, large, max(_SMALL_SIDE, *kernel.shape), ceiling
+    )
     side, planes = patches.shape[1], to_planes(patches)[:3]
     planes = planes - planes.mean(axis=(1, 2, 3), keepdims=True)
     unit = float(np.abs(planes).max()) or 1.0
@@ -47,6 +56,7 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     window = np.outer(*[np.hanning(side + 2)[1:-1]] * 2).astype(np.float32)
     windowed = (planes - planes.mean(axis=(2, 3), keepdims=True)) * window
     powers = np.mean(np.abs(fft.rfft2(windowed)) ** 2, axis=1) / np.sum(window**2)
+    powers /= max(np.sum(known.mean(axis=(0, 3)) * window**2) / np.sum(window**2), 0.1)
     frequency = np.hypot(*np.meshgrid(*[fft.fftfreq(side)] * 2)).clip(1 / side)
     passed = np.abs(fft.fft2(kernel, (side, side))) ** 2
     # What the kernel leaves of grain, of a usual picture, and of a smooth one.
@@ -63,12 +73,14 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
         # So slight a blur cannot tell noise from grain, so any may be noise.
         white = max(white, (flattest / unit) ** 2)
     # The rest of the finest detail is the picture's.
-    finest = np.average(_finest(planes[0]).mean(axis=0), weights=window[1:-1, 1:-1] ** 2)
+    finest = np.average(
+        np.mean(finest_detail(planes[0]) ** 2, axis=0), weights=window[1:-1, 1:-1] ** 2
+    )
     share = min(1, white / (finest + 1e-30))
-    white = max(white, share**3 * _where_strongest(large[::3], ceiling, unit))
+    white = max(white, share**3 * _where_strongest(large[0][::3], ceiling, unit))
     rings = max(_in_rings(power, spectra[1], passed, frequency) for power in powers)
 
-    step = rounding_step(patches)
+    step = rounding_step(np.where(known, patches, patches.flat[known.argmax()]))
     bend = unit * max(np.abs(np.diff(planes[0, :2], 2, axis)).max() for axis in (1, 2))
     # Edges in the scene could pass for steps or blocks, but would leave no noise beside them.
     rounding = (step / unit) ** 2 / 12
@@ -84,18 +96,33 @@ def noise_under_blur(image: Array, kernel: Floats, ceiling: float = np.inf) -> N
     return NoiseLevels(*(unit * float(np.sqrt(variance)) for variance in variances))
 
 
-def _unclipped_patches(image: Array, patches: Array, least_side: int, ceiling: float) -> Array:
+def _known_patches(
+    image: Array, unknown: Array | None, side: int, count: int
+) -> tuple[Array, Array]:
+    """Patches, and which of their values are known. Those with few gaps are preferred."""
+    if unknown is None:
+        return sample_patches(image, side, count), np.ones((1, 1, 1, 1), bool)
+    patches, gaps = (sample_patches(values, side, 4 * count) for values in (image, unknown))
+    shares = gaps.mean(axis=(1, 2, 3))
+    kept = np.flatnonzero(shares <= np.quantile(shares, 0.25) + 0.01)
+    kept = kept[:: max(1, len(kept) // count)]
+    return patches[kept], ~gaps[kept]
+
+
+def _unclipped_patches(
+    image: Array, unknown: Array | None, large: tuple[Array, Array], least_side: int, ceiling: float
+) -> tuple[Array, Array]:
     """These patches, or smaller ones if they avoid highlights, whose rims are not blurred."""
-    side = patches.shape[1]
-    if np.count_nonzero(patches >= ceiling) > len(patches):
+    count, side = large[0].shape[:2]
+    if np.count_nonzero(large[0] >= ceiling) > count:
         for smaller in (side // 2, side // 4, side // 8, least_side):
             if least_side <= smaller < side:
                 count = min(200, _WINDOWS * (_SIDE // smaller) ** 2)
-                others = sample_patches(image, smaller, count)
-                others = others[others.max(axis=(1, 2, 3)) < ceiling]
-                if len(others) >= _WINDOWS:
-                    return others
-    return patches
+                others, known = _known_patches(image, unknown, smaller, count)
+                kept = others.max(axis=(1, 2, 3)) < ceiling
+                if kept.sum() >= _WINDOWS:
+                    return others[kept], known if unknown is None else known[kept]
+    return large
 
 
 def _windowed(spectrum: Floats) -> Floats:
@@ -140,9 +167,9 @@ def _non_negative_fit(matrix: Floats, target: Floats) -> tuple[Floats, float]:
     return weights[errors.argmin()], float(errors.min())
 
 
-def _finest(planes: Floats) -> Floats:
-    """The power of the finest detail. For white noise, its mean is the variance."""
-    return np.diff(np.diff(planes, 2, 1), 2, 2) ** 2 / 36
+def finest_detail(planes: Floats) -> Floats:
+    """Of (count, height, width), without its rim. White noise keeps its variance."""
+    return np.diff(np.diff(planes, 2, 1), 2, 2) / 6
 
 
 def _where_strongest(patches: Array, ceiling: float, unit: float) -> float:
@@ -154,7 +181,7 @@ def _where_strongest(patches: Array, ceiling: float, unit: float) -> float:
     kept = ~ndimage.maximum_filter((patches >= ceiling).any(axis=3), (1, 5, 5))[:, 1:-1, 1:-1]
     levels = ndimage.uniform_filter(planes, (1, 5, 5))[:, 1:-1, 1:-1]
     bins = ((levels - levels.min()) * (7.99 / (np.ptp(levels) + 1e-30))).astype(int)[kept]
-    sums, counts = np.bincount(bins, _finest(planes)[kept]), np.bincount(bins)
+    sums, counts = np.bincount(bins, finest_detail(planes)[kept] ** 2), np.bincount(bins)
     return float(np.sum(sums**2 / (counts + 8)) / (sums.sum() + 1e-30))
 
 
