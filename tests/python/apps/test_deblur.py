@@ -9,6 +9,7 @@ from reference.quality import psnr, with_noise
 from scipy import ndimage, signal, special
 from skimage import data
 from sparselens.apps.restoration.kernel import as_kernel
+from sparselens.apps.restoration.unblurred import unblurred
 
 
 def radii(side, offset=0.0):
@@ -94,6 +95,28 @@ def test_a_measured_kernel_does_as_well_as_the_clean_one(scene, measure, rng):
     assert gain(truth, blurred, measure(rng)) > gain(truth, blurred, gaussian(2)) - 0.3
 
 
+DOWN, ACROSS = np.indices((41, 41))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda spot: spot + ACROSS,
+        lambda spot: (spot + ACROSS - 120).clip(0),
+        lambda spot: spot + 40 * np.exp(-((ACROSS - 5) ** 2 + (DOWN - 30) ** 2) / 300),
+        lambda spot: spot + 40 * np.exp(-(radii(41) ** 2) / 300),
+        lambda spot: ndimage.shift(spot, (1.5, -2.5), order=1),
+        lambda spot: ndimage.rotate(spot, 10, reshape=False),
+        lambda spot: 1400 - spot + ACROSS,
+    ],
+    ids=["tilt", "clipped tilt", "haze", "vignette", "shifted", "rotated", "on uneven paper"],
+)
+def test_an_uneven_background_is_removed(scene, spoil, rng):
+    truth, blurred = middle(scene), as_bytes(with_noise(blur(scene, gaussian(2)), 1 / 255))
+    measured = spoil(rng.normal(100 + 1000 * gaussian(2, 41) / gaussian(2, 41).max(), 4)).round()
+    assert gain(truth, blurred, measured) > gain(truth, blurred, gaussian(2)) - 0.3
+
+
 def test_a_path_drawn_black_on_white_keeps_its_place():
     assert_allclose(as_kernel(np.uint8(254 - 254 * PATH)), PATH / PATH.sum())
 
@@ -114,6 +137,9 @@ LOBES = np.sinc((np.arange(21) - 10.3) / 2)
         (radii(11) < 5.5) * (radii(11) > 2.0) * 1.0,
         (special.j1(radii(33, 0.3)) / radii(33, 0.3)) ** 2,
         1 / (1 + radii(21) ** 2),
+        np.pad(1 / (1 + radii(21, 0.3) ** 2), (1, 0)),
+        gaussian(1, 21) + gaussian(5, 21, 3),
+        as_bytes(np.exp(-radii(21, 2) / 4)),
         PATH,
         np.outer(LOBES, LOBES),
     ],
@@ -126,6 +152,7 @@ def test_a_kernel_with_two_readings_is_refused_until_it_has_a_border(rng):
     marks = 0.5 + np.pad(np.kron([[0.5, -0.4]], np.ones((4, 4))), 6)
     for kernel, message in [
         (np.hstack([bead(rng), bead(rng)]), "several beads"),
+        (bead(rng) + 8000 * np.pad(gaussian(2, 17), ((80, 9), (5, 80))), "several beads"),
         (marks, "bright and dark marks"),
         (np.array([[9.0, 9, 9, 0, 0, 0, 9, 9, 9]]), "two bright marks, or a dark one"),
     ]:
@@ -181,3 +208,50 @@ def test_units_and_black_level_do_not_matter(scene, kernel):
         sl.deblur(counts * 1e-6, kernel) * 1e6,
     ):
         assert_allclose(result, expected, atol=0.05)
+
+
+Y, X = np.indices((80, 80))
+HOT = (Y % 26 == 1) & (X % 19 == 2)
+SPOILED = {
+    "letterbox": ((Y < 12) | (Y > 67), 0),
+    "thin frame": ((Y % 79 == 0) | (X % 79 == 0), 0),
+    "corner": (X + Y < 40, 0),
+    "scale bar": ((abs(Y - 65) < 6) & (abs(X - 50) < 15), 255),
+    "hot pixels": (HOT, 260 + 3 * X + Y),
+    "stripes of no-data": ((Y + X // 8) % 16 < 3, np.nan),
+    "cut out": (radii(80) > 30, np.nan),
+}
+
+
+@pytest.mark.parametrize("kernel", [gaussian(1.5), DISK], ids=["Gaussian", "disk"])
+@pytest.mark.parametrize("kind", SPOILED)
+def test_what_was_not_blurred_stays_and_the_rest_is_sharpened(scene, kind, kernel):
+    (where, value), truth = SPOILED[kind], 255 * middle(scene)[~SPOILED[kind][0]]
+    counts = 1.0 * as_bytes(with_noise(blur(scene, kernel), 1 / 255))
+    spoiled = np.where(where, value, counts)
+    sharp, best = (sl.deblur(image, kernel, n_threads=1) for image in (spoiled, counts))
+    assert_allclose(sharp[where], spoiled[where])
+    assert psnr(truth, sharp[~where]) > psnr(truth, best[~where]) - 1
+
+
+def test_a_letterbox_that_jpeg_made_uneven_does_not_ring(scene):
+    file, boxed = io.BytesIO(), as_bytes(blur(scene, gaussian(1.5))) * (abs(Y - 40) < 28)
+    Image.fromarray(boxed).save(file, "JPEG", quality=90)
+    assert gain(middle(scene), np.asarray(Image.open(file)), gaussian(1.5), abs(Y - 40) < 28) > 1
+
+
+def test_units_do_not_matter_around_frames_gaps_and_hot_pixels(scene):
+    counts = as_bytes(with_noise(blur(scene * 0.6, gaussian(1.5)), 1 / 255))
+    counts[HOT], counts[:8] = 250, 0
+    gaps = abs(X - 50) < 2
+    expected = 255 * sl.deblur(np.ma.array(counts, mask=gaps), gaussian(1.5), n_threads=1)
+    scaled = np.where(gaps, np.nan, (counts + 1000.0) * 1e-6)
+    assert_allclose(sl.deblur(scaled, gaussian(1.5), n_threads=1) * 1e6 - 1000, expected, atol=0.1)
+
+
+@pytest.mark.parametrize("kernel", [gaussian(0.4), gaussian(1), np.ones((7, 7)), DISK, np.eye(9)])
+def test_blurred_lines_points_and_noise_count_as_data(kernel, rng):
+    for drawing in (X % 20 == 0) | (Y % 25 < 2), HOT, X % 30 < 15, rng.normal(0.5, 0.1, X.shape):
+        blurred = ndimage.convolve(1.0 * drawing, kernel / kernel.sum())[..., None]
+        for image in as_bytes(blurred), with_noise(blurred, 0.05):
+            assert not unblurred(image, kernel / kernel.sum(), image.std()).any()

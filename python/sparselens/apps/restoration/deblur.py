@@ -1,5 +1,6 @@
 """`deblur`: undo a known blur."""
 
+from copy import copy
 from dataclasses import replace
 from itertools import product
 
@@ -12,11 +13,14 @@ from sparselens._runtime import default_threads, thread_count
 from sparselens.apps.frames import over_frames
 from sparselens.apps.restoration.highlights import ClippedBlur, around_highlights, ceiling_of
 from sparselens.apps.restoration.kernel import as_kernel
+from sparselens.apps.restoration.unblurred import unblurred
 from sparselens.imageops.colour import from_planes, spread_of, to_planes
-from sparselens.imageops.tiles import TiledImage, Window
+from sparselens.imageops.resampling import fill_smoothly
+from sparselens.imageops.tiles import TiledImage, Window, by_tiles
 from sparselens.inverse.noise.blurred import noise_under_blur
 from sparselens.inverse.noise.models import WhiteNoise
 from sparselens.inverse.operators.basic import Blur
+from sparselens.inverse.operators.linear import conjugate_gradients
 from sparselens.inverse.solvers.half_quadratic import FOR_BLUR, half_quadratic
 from sparselens.io.models import ModelSource
 from sparselens.io.picture import Picture
@@ -31,6 +35,7 @@ _LEAST_STEP = 0.3
 """The solver copes with a step at the border that is below this share of the spread."""
 _LEAST_PASSED = 0.05
 """Lost detail is amplified no more than at a frequency that keeps this share of its power."""
+_FILL_STEPS, _FILL_NOISE = 40, 1e-4
 
 
 @over_frames
@@ -49,6 +54,7 @@ def deblur(
 
     The scene just outside the frame is solved for too, so no boundary condition is assumed.
     Clipped highlights count as lower bounds, and lamps too bright to restore stay as they are.
+    So do frames, bars and hot pixels that the kernel cannot have produced.
 
     Parameters
     ----------
@@ -113,11 +119,13 @@ def deblur(
         sides = tiled.shape[:2]
         raise ValueError(f"the kernel has shape {psf.shape}, larger than the image's {sides}")
     prior = load_prior(method, model, threads)
+    given = tiled.stored
+    tiled, kept, gaps = _with_gaps_filled(tiled, psf)
     spread = spread_of(tiled.sample()) or 1.0
-    ceiling = ceiling_of(tiled.stored)
+    ceiling = ceiling_of(tiled.stored if gaps is None else tiled.stored[~gaps][:, None, None])
     # From here on, levels are shares of the spread.
     if sigma is None:
-        noise = noise_under_blur(tiled.stored, psf, ceiling)
+        noise = noise_under_blur(tiled.stored, psf, ceiling, gaps)
         least, most, steps = (part / tiled.top / spread for part in noise)
         level = max(most, _LEAST_BLUR_NOISE)
     else:
@@ -135,6 +143,7 @@ def deblur(
         beyond = None if padding is None else (padding / tiled.top - mean).astype(np.float32) / unit
 
         def solve(blurred: Floats, clipped: Array, unknown: Array) -> Floats:
+            unknown = unknown if gaps is None else unknown | gaps[window]
             blur = ClippedBlur(psf, clipped, unknown, threads or default_threads())
             inside = [
                 slice(None if cut.start else frame.start, None if cut.stop < n else frame.stop)
@@ -148,9 +157,52 @@ def deblur(
             return blurred + (sharp[blur.frame] - blurred) * share
 
         clipped = tiled.stored[window] >= ceiling
+        if gaps is not None:
+            clipped &= ~gaps[window]
         return around_highlights(solve, (tile - mean) / unit, clipped, psf) * unit + mean
 
-    return tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
+    result = tiled.by_tiles(work, _TILE, _MARGIN + max(psf.shape), progress)
+    np.atleast_3d(result)[kept] = given[kept] / tiled.top
+    return result
+
+
+def _with_gaps_filled(tiled: TiledImage, kernel: Floats) -> tuple[TiledImage, Array, Array | None]:
+    """The picture to solve, what came after the blur, and all that is unknown, if anything is."""
+    gaps = kept = unblurred(tiled.stored, kernel, spread_of(tiled.sample()) * tiled.top)
+    if tiled.no_data is not None:
+        gaps, kept = kept | tiled.no_data, kept & ~tiled.no_data
+    if not gaps.any() or gaps.all():
+        return tiled, kept, None
+    smooth, tiled = fill_smoothly(tiled.stored, ~gaps), copy(tiled)
+    tiled.stored = by_tiles(
+        lambda window: _continued(smooth[window], gaps[window], kernel),
+        np.zeros_like(smooth),
+        _TILE,
+        _MARGIN,
+    )
+    np.copyto(tiled.stored, smooth, where=~gaps)
+    return tiled, kept, gaps
+
+
+def _continued(tile: Floats, gaps: Array, kernel: Floats) -> Floats:
+    """Refill the gaps with as little as can be of what the kernel suppresses, and so is noise."""
+    from scipy import fft
+
+    if not gaps.any():
+        return tile
+    blur = Blur(kernel, tile.shape, 1)
+    squares = np.add.outer(fft.fftfreq(blur.shape[0]) ** 2, fft.rfftfreq(blur.shape[1]) ** 2)
+    # The power of a usual picture after the blur.
+    blur.power /= np.float32(1e-3 + squares[..., None] / 0.05**2)
+    free = np.pad(gaps, blur.padding, constant_values=True)
+    inside = np.pad(np.ones_like(gaps), blur.padding)
+    start = fill_smoothly(np.pad(tile - tile.mean(axis=(0, 1)), blur.padding), inside)
+
+    def cost(values: Floats) -> Floats:
+        return blur.precondition(values, _FILL_NOISE) * free
+
+    change = conjugate_gradients(cost, -cost(start), _FILL_STEPS, lambda values: values, 1e-6)
+    return tile + change[blur.frame]
 
 
 def _padding_value(image: Array, kernel: Floats, spread: float) -> Floats | None:
