@@ -76,6 +76,9 @@ def _frame(rows: Array, least: float, width: int, sharpest: float) -> int:
     depth = int(np.argmax(away > 2 * least))
     if not 0 < depth < len(rows) - width - 1 or sharpest > _MILD:
         return 0
+    # A margin beside text is no frame: most of its rim has no step.
+    if np.median(np.abs(rows[depth] - rows[depth - 1]).mean(axis=1)) < least:
+        return 0
     step, inside = away[depth], away[depth + 1 : depth + width + 2]
     before = away[:depth].max()
     # A blurred edge rises on for the kernel's width, and about as steeply as it began.
@@ -129,7 +132,9 @@ def _rims(image: Array, kernel: Floats, least: float, axis: int, way: int) -> tu
     kept = (heights > least * rows.shape[2]) & (apart(0, 0, 1) == 0)
     along, across, heights = along[kept], across[kept], heights[kept]
     width, sharpest = _profile(kernel, axis)
-    is_sharp = (heights > 2 * apart(1, 2)) & (sharpest < _MILD)
+    # The border may hide the foot of a blurred edge, so that its steepest step comes first.
+    factor = np.where(along == 0, max(2, 4 * sharpest / max(1 - sharpest, 0.1)), 2)
+    is_sharp = (heights > factor * apart(1, 2)) & (sharpest < _MILD)
     if np.abs(np.diff(kernel, axis=axis, prepend=0, append=0)).max() > kernel.max() / 2:
         # Under a box, a thin line has sudden rims too, but they are the kernel's width apart.
         beyond = apart(0, width + 1)
