@@ -7,7 +7,8 @@ import numpy as np
 from sparselens._arrays import Array, Floats
 from sparselens.io.picture import Picture
 
-_BLOCK, _MOST_BLOCK_ROWS = 16, 16
+_BLOCK, _ENOUGH = 16, 512
+"""The side of a block, and about how many to look at."""
 _BIAS, _RELATIVE_BIAS, _ERRORS, _BIASED_SHARE = 0.06, 0.05, 1.5, 0.03
 """Rounding biases a block if it moves its mean by more than each of: that many counts, that share
 of its height above the darkest block, and that many standard errors. It matters in this share."""
@@ -21,10 +22,11 @@ def is_biased(exact: Floats, rounded: Floats, given: Callable[[], Array | None])
     """Noise of half a count would make rounding fair. A smoother result has none to do that."""
     rows, columns = (min(_BLOCK, n) for n in exact.shape[:2])
     down, across = len(exact) // rows, exact.shape[1] // columns
+    step = 1 + int((exact.size / (rows * columns * _ENOUGH)) ** (0.5 if down > 1 else 1))
 
     def blocks(values: Array) -> Floats:
         cut = values[: down * rows, : across * columns].reshape(down, rows, across, columns, -1)
-        return cut[:: 1 + down // _MOST_BLOCK_ROWS].astype(float)
+        return cut[::step, :, ::step].astype(float)
 
     means, moved = (blocks(one).mean(axis=(1, 3)) for one in (exact, rounded))
     least = np.maximum(_BIAS, _RELATIVE_BIAS * (means - np.fmin.reduce(means, (0, 1))))

@@ -38,11 +38,12 @@ def shares_for(image: Array, scale: int, weights: Sequence[Floats]) -> Shares:
     if not norms.any():
         return Shares(0, 0, 0, 0, 0)
     filters, inner, inner_bias, outer, outer_bias, last, last_bias, choices = weights
-    sizes = np.abs(patches / (norms[:, None] + 1e-20) @ filters)
+    sizes = np.abs(_product(patches / (norms[:, None] + 1e-20), filters))
     # Errors are squared, so the strong patches matter most; but the weak ones show the noise.
     votes = np.stack([norms / norms.sum(), norms**2 / np.sum(norms**2)])
-    pooled = [np.log(votes @ sizes**2 + 1e-6), votes @ np.maximum(sizes @ inner + inner_bias, 0)]
-    hidden = np.maximum(np.append(pooled, facts) @ outer + outer_bias, 0)
+    features = np.maximum(_product(sizes, inner) + inner_bias, 0)
+    pooled = [np.log(votes @ sizes**2 + 1e-6), votes @ features]
+    hidden = np.maximum(np.einsum("i,ij", np.append(pooled, facts), outer) + outer_bias, 0)
     scores = hidden @ last + last_bias
     # A mean of a few learned choices stays within bounds, however odd the picture.
     odds = np.exp(scores - scores.max())
@@ -66,6 +67,11 @@ def described(image: Array, scale: int, most: int = _MOST_PATCHES) -> tuple[Floa
     rounding = step / (step + patches.std())
     facts = [rounding, rounding**0.5, 1 / min(scale, 4), scale == 3, min(places, 4096) ** -0.25]
     return patches, np.array(facts, np.float32)
+
+
+def _product(rows: Floats, matrix: Floats) -> Floats:
+    """In parts too small to wake BLAS's threads, which would then spin on the kernels' cores."""
+    return np.concatenate([rows[top : top + 128] @ matrix for top in range(0, len(rows), 128)])
 
 
 def peaks_of(plane: Floats) -> Floats:
