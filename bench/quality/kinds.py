@@ -1,6 +1,6 @@
 """Deblur, inpaint and upscale, by kind of picture. Usage: python -m quality.kinds DATA [JOB...]
 
-Nothing was trained or tuned on these pictures. Each figure is a gain in dB: over the input, or for
+Nothing was trained on these pictures. Each figure is a gain in dB: over the input, or for
 upscale over bicubic interpolation. Inputs are rounded to 8 bits, and no job is given an option.
 """
 
