@@ -129,11 +129,10 @@ def _result(
     if like is None:
         like = Picture(np.empty(0, np.float32))
         if is_viewed and top > 1:
-            like = Picture(values) if top > 255 else replace(like.of_type(np.uint16), peak=65535)
+            like = Picture(values) if top > 255 else like.shown_up_to(1.0)
     if full_scale is None:
         return Result(stream, like)
     if not is_viewed:
         return Result(stream, like if full_scale == 1 else like.as_floats())
     clipped = stream.map(lambda _, block: np.clip(block, 0, full_scale))
-    like = like.of_type(np.uint8 if like.stored.dtype == np.uint8 else np.uint16)
-    return Result(clipped, replace(like, full_scale=full_scale, zero=0.0, peak=65535))
+    return Result(clipped, like.shown_up_to(full_scale))

@@ -296,6 +296,11 @@ class Picture:
         """What holds for an output of another type, which has none of this one's values."""
         return replace(self, stored=_blank(self.shape, dtype), divisor=None, peak=None)
 
+    def shown_up_to(self, white: float) -> "Picture":
+        """What holds for a PNG or a JPEG whose levels span the values from 0 to `white`."""
+        like = self.of_type(np.uint8 if self.stored.dtype == np.uint8 else np.uint16)
+        return replace(like, full_scale=white, zero=0.0, peak=65535)
+
     def as_floats(self) -> "Picture":
         """What holds for an output that this one's type could not hold."""
         return replace(self.of_type(np.float32), full_scale=1.0, zero=0.0)

@@ -64,9 +64,13 @@ def for_bands(tags: Tags, count: int, wavelengths: Floats | None) -> dict[str, A
     return kept
 
 
-def unit_of(wavelengths: Floats) -> str:
+def unit_in_nm(wavelengths: Floats) -> int:
     """No camera sees light of under 100 nm, or of over 100 µm."""
-    return "Micrometers" if wavelengths.max() < 100 else "Nanometers"
+    return 1000 if wavelengths.max() < 100 else 1
+
+
+def unit_of(wavelengths: Floats) -> str:
+    return "Nanometers" if unit_in_nm(wavelengths) == 1 else "Micrometers"
 
 
 def has_classes(tags: Tags) -> bool:

@@ -16,6 +16,7 @@ from sparselens.apps.units import require_same_units
 from sparselens.io.models import ModelSource, choose_model
 from sparselens.io.picture import Picture, as_cube
 from sparselens.io.streams import Stream
+from sparselens.io.tags import unit_in_nm
 from sparselens.learn.coupled_model import CoupledModel
 
 _SENT_VALUES = 1 << 23
@@ -209,7 +210,7 @@ def _sum_around(values: Floats) -> Floats:
 
 def in_nanometres(wavelengths: ArrayLike) -> Floats:
     values = np.asarray(wavelengths, float)
-    return values * (1000 if values.max() < 100 else 1)
+    return values * unit_in_nm(values)
 
 
 def require_same_wavelengths(

@@ -167,6 +167,7 @@ def refocus(
 
     from sparselens.io.images import check_writable, open_series
     from sparselens.io.output import write_results
+    from sparselens.io.storage import FOR_VIEWING
     from sparselens.lightfield.cameras import camera_of
 
     grid = read_calibration(white, dark, calibration, variable)
@@ -183,7 +184,7 @@ def refocus(
             found = sl.refocus(raw, calibration=grid, camera=optics, zoom=zoom, **planes)
             if task.extra:
                 shades = (found.depth_map - found.focuses.min()) / (np.ptp(found.focuses) or 1)
-                is_picture = check_writable(task.extra) in ("png", "jpeg")
+                is_picture = check_writable(task.extra) in FOR_VIEWING
                 maps.append(shades if is_picture else found.depth_map)
             return np.moveaxis(found.stack, 0, 2) if is_stack else found.sharp
 

@@ -45,6 +45,7 @@ def spectral(
     from sparselens.io.picture import as_cube
     from sparselens.io.settings import wavelengths_from, with_wavelengths
     from sparselens.io.stacks import Result, frame_by_frame, repeats_of
+    from sparselens.io.tags import unit_in_nm
 
     loaded = choose_model(model, "spectral", METHODS, method)[1]
     threads, each = batch.threads or 0, None
@@ -69,7 +70,7 @@ def spectral(
             )
         # The header's unit of wavelength is the input's.
         if centres is not None and picture.wavelengths is not None:
-            centres = in_nanometres(centres) / (1000 if picture.wavelengths.max() < 100 else 1)
+            centres = in_nanometres(centres) / unit_in_nm(picture.wavelengths)
         like = picture.for_bands(centres)
         if loaded.about["absent"] or not loaded.about["every"]:
             like = like.as_floats()

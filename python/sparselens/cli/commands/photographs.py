@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -131,6 +130,5 @@ def _in_units(values: "Stream", source: "Picture", white: float, target: Path) -
     if name == "npy":
         return Result(values, like)
     if name in FOR_VIEWING or source.is_rescaled:
-        kind = "uint8" if source.stored.dtype == "uint8" else "uint16"
-        like = replace(like.of_type(kind), full_scale=white, peak=65535)
+        like = like.shown_up_to(white)
     return Result(values.map(lambda _, block: block * white), like)

@@ -8,7 +8,6 @@ import numpy as np
 from tifffile import TiffFile
 
 from sparselens.io.picture import Picture
-from sparselens.io.spacing import step_in
 
 TYPES = "BHhf"
 _OF_LAYOUT = ("images", "channels", "slices", "frames", "hyperstack", "order", "SCIFIO")
@@ -61,8 +60,8 @@ def options_for(like: Picture) -> dict[str, Any]:
             own |= {name: spacing[axis][1]} if spacing[axis][1] != usual else {}
     own |= {"unit": unit} if unit else {}
     own |= {k: _escaped(v) for k, v in own.items() if isinstance(v, str) and k not in _BINARY}
-    steps = [step_in(spacing, axis, spacing[axis][1]) for axis in "XY" if axis in spacing]
-    resolution = [1 / step for step in steps if step] if len(steps) == 2 else None
+    has_steps = all(axis in spacing for axis in "XY")
+    resolution = [1 / spacing[axis][0] for axis in "XY"] if has_steps else None
     return {"metadata": own, "resolution": resolution, "resolutionunit": 1}
 
 
